@@ -1,0 +1,1 @@
+"""Measure methods and recommendations on a platform's own data."""

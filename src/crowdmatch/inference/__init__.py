@@ -1,0 +1,1 @@
+"""From a snapshot to truths, reliability, flags and the review queue."""

@@ -1,0 +1,1 @@
+"""The numerical models: arrays in, frozen results out."""

@@ -1,0 +1,24 @@
+"""What every reader returns."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from crowdmatch.schemas import FLAG, TEXT, TIME
+
+REJECT_SCHEMA = pl.Schema(
+    {"line": pl.UInt32(), "reason": TEXT, "row": TEXT, "time": TIME, "time_zoned": FLAG}
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Consecutive rows of one input table, typed and checked."""
+
+    table: str
+    rows: pl.DataFrame
+    """The table's `read_schema`, in file order. Tasks go on with their attributes, as text."""
+    rejects: pl.DataFrame
+    """`REJECT_SCHEMA`. A reject keeps its row's time, where that could be read."""
+    notes: tuple[str, ...] = ()
+    """What the reader decided about the file, a sentence each."""

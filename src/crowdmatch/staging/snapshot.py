@@ -1,0 +1,42 @@
+"""What is known at one moment, with ids turned into codes. Every later step starts from this."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """Codes are Int32 row numbers, and times are UTC without a zone. No row repeats another."""
+
+    at: datetime
+    users: pl.DataFrame
+    """Row `user`, in order of id: user_id, lat, lon, blocked."""
+    categories: pl.Series
+    """Item `category`, in order of name."""
+    labels: pl.Series
+    """Item `label`, in its commonest spelling."""
+    tasks: pl.DataFrame
+    """Row `task`, in order of category, kind and id: task_id, category (a code), numeric (a flag),
+    options (a list of label codes, or null), answers_needed, opens_at, closes_at, payment, lat,
+    lon, text."""
+    attributes: pl.DataFrame
+    """Row `task`: the tasks table's other columns, as text. It may have no columns."""
+    answers: pl.DataFrame
+    """In order of task and user: task, user, label or number (the other is null), time, started."""
+    gold: pl.DataFrame
+    """In order of task: task, label, number, time."""
+    reviews: pl.DataFrame
+    """Like `gold`."""
+    events: pl.DataFrame
+    """In no order, and the one table with repeats: user, task, event, time, lat, lon."""
+    completions: pl.DataFrame
+    """In order of user and category, where there is any work: user, category, finished,
+    abandoned."""
+    rejects: pl.DataFrame
+    """The `rejects` output."""
+    rows_read: dict[str, int]
+    """Per input table, the rows dated before `at`: used, superseded or rejected."""
+    decisions: tuple[str, ...]
+    """What was decided on the user's behalf, a sentence each."""

@@ -1,0 +1,1 @@
+"""Prefect tasks: thin steps around the library."""
