@@ -2,13 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from crowdmatch.settings.group import SettingsGroup
 
 MethodName = Literal[
     "auto", "majority", "mean", "median", "crh", "dawid_skene", "glad", "efusion", "urp"
 ]
+ReviewRule = Literal["gain", "random", "disagreement", "contributors"]
 
 
 class InferenceSettings(SettingsGroup):
@@ -21,6 +22,31 @@ class InferenceSettings(SettingsGroup):
         description="Rows in the queue: a count such as 50 or a share such as 0.1. "
         "Unset, 5% of the tasks without gold or review, and at least 20.",
     )
+    review_rule: ReviewRule = Field(
+        "gain",
+        description="What orders the queue: expected gain, chance, the largest disagreement or "
+        "the most contributors.",
+    )
+    audit_share: float = Field(
+        0.04, ge=0, le=1, description="The share of the queue that is drawn at random."
+    )
     settled_confidence: float = Field(
         0.95, gt=0.5, lt=1, description="The confidence at which a task needs no more answers."
+    )
+    alpha_mean: float = Field(1, description="For glad and efusion: the prior mean of expertise.")
+    alpha_sd: float = Field(1, gt=0, description="The standard deviation of that prior.")
+    beta_mean: float = Field(
+        1, gt=0, description="For glad and efusion: the prior mean of difficulty."
+    )
+    beta_sd: float = Field(0.5, gt=0, description="The standard deviation of that prior.")
+    expert_alpha: float | None = Field(
+        None,
+        gt=0,
+        description="For efusion: the expert's expertise. Unset, the value that gives "
+        "`expert_accuracy` on a task of difficulty `beta_mean`.",
+    )
+    class_prior: dict[str, PositiveFloat] = Field(
+        {},
+        description="For glad and efusion: how common each label is, such as yes=0.2,no=0.8. "
+        "Labels left out share what remains of 1.",
     )

@@ -1,0 +1,175 @@
+"""The labels that each task could have, so that memory grows with the answers.
+
+A task that declares its options has those. Otherwise labels that ever meet in a task form a set,
+and a task may have any label of its set: yes/no tasks never get `cat`. When the set is too large
+to be a fixed menu, as with place names, or holds one label, the task has the labels given for it
+and one more slot, which stands for every label that nobody named.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crowdmatch.models.arrays import Codes, Counts, Floats
+from crowdmatch.models.compiled import kernel
+from crowdmatch.models.problem import NO_LABEL, LabelProblem
+
+LARGEST_MENU = 20
+NO_SLOT = -1
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """A slot is one label of one task. Task j's slots are `starts[j]:starts[j + 1]`."""
+
+    starts: Counts
+    label: Codes
+    """Per slot. It is `unnamed` in the slot for labels that nobody named."""
+    unnamed: int
+    chosen: Codes
+    """Per answer, its slot."""
+    gold: Codes
+    """Per task, a slot or `NO_SLOT`."""
+    review: Codes
+
+    @cached_property
+    def sizes(self) -> Counts:
+        return np.diff(self.starts)
+
+    @cached_property
+    def n_classes(self) -> int:
+        return int(self.label.max(initial=0)) + 1
+
+    def spread(self, per_task: Floats) -> Floats:
+        return np.repeat(per_task, self.sizes)
+
+    def totals(self, per_slot: Floats) -> Floats:
+        return np.add.reduceat(per_slot, self.starts[:-1])
+
+    def normalised(self, per_slot: Floats) -> Floats:
+        return per_slot / self.spread(self.totals(per_slot))
+
+    def softmax(self, scores: Floats) -> Floats:
+        highest = np.maximum.reduceat(scores, self.starts[:-1])
+        return self.normalised(np.exp(scores - self.spread(highest)))
+
+    def votes(self, weight: Floats | None = None) -> Floats:
+        return np.bincount(self.chosen, weight, len(self.label)).astype(np.float64)
+
+    def expert_evidence(self, review_accuracy: float | None) -> Floats:
+        """Per slot, how likely its task's gold or review is. None leaves the reviews out."""
+        evidence = np.ones(len(self.label))
+        for slots, accuracy in ((self.gold, 1.0), (self.review, review_accuracy)):
+            known = slots != NO_SLOT
+            if accuracy is not None and known.any():
+                sizes = self.sizes[known]
+                wrong = (1 - accuracy) / np.maximum(sizes - 1, 1)
+                evidence[np.repeat(known, self.sizes)] = np.repeat(wrong, sizes)
+                evidence[slots[known]] = accuracy
+        return evidence
+
+
+def find_candidates(problem: LabelProblem) -> Candidates:
+    given = (problem.starts, problem.label, problem.gold, problem.review)
+    declared = (problem.option_starts, problem.options)
+    set_of = _label_sets(*given, *declared, problem.n_labels)
+    members = np.argsort(set_of, kind="stable").astype(np.int32)
+    set_starts = np.searchsorted(set_of[members], np.arange(problem.n_labels + 1))
+    starts, label, chosen, gold, review = _fill_slots(
+        *given, *declared, set_of, set_starts, members
+    )
+    return Candidates(starts, label, problem.n_labels, chosen, gold, review)
+
+
+@kernel
+def _root(parent: Codes, label: int) -> int:
+    while parent[label] != label:
+        parent[label] = parent[parent[label]]
+        label = parent[label]
+    return label
+
+
+@kernel
+def _join(parent: Codes, root: int, label: int) -> int:
+    """Put `label` in the set of `root`, and give that set's root. Either may be absent."""
+    if label == NO_LABEL:
+        return root
+    other = _root(parent, label)
+    if root != NO_LABEL and other != root:
+        parent[max(root, other)] = min(root, other)
+        return min(root, other)
+    return other
+
+
+@kernel
+def _label_sets(
+    starts: Counts,
+    label: Codes,
+    gold: Codes,
+    review: Codes,
+    option_starts: Counts,
+    options: Codes,
+    n_labels: int,
+) -> Codes:
+    """Per label, the first label of its set."""
+    parent = np.empty(n_labels, np.int32)
+    for code in range(n_labels):
+        parent[code] = code
+    for task in range(len(gold)):
+        root = _join(parent, NO_LABEL, max(gold[task], review[task]))
+        for answer in range(starts[task], starts[task + 1]):
+            if parent[label[answer]] != root:
+                root = _join(parent, root, label[answer])
+        for option in range(option_starts[task], option_starts[task + 1]):
+            root = _join(parent, root, options[option])
+    for code in range(n_labels):
+        parent[code] = _root(parent, code)
+    return parent
+
+
+@kernel
+def _fill_slots(
+    starts: Counts,
+    label: Codes,
+    gold: Codes,
+    review: Codes,
+    option_starts: Counts,
+    options: Codes,
+    set_of: Codes,
+    set_starts: Counts,
+    members: Codes,
+) -> tuple[Counts, Codes, Codes, Codes, Codes]:
+    n_tasks, unnamed = len(gold), len(set_of)
+    room = len(options) + len(label) + n_tasks * (min(unnamed, LARGEST_MENU) + 2)
+    slot_starts, slot_label = np.empty(n_tasks + 1, np.int64), np.empty(room, np.int32)
+    chosen = np.empty(len(label), np.int32)
+    gold_slot, review_slot = np.empty(n_tasks, np.int32), np.empty(n_tasks, np.int32)
+    latest_slot = np.full(unnamed, NO_SLOT, np.int32)
+    end = 0
+    for task in range(n_tasks):
+        slot_starts[task] = first = end
+        known = max(gold[task], review[task])
+        menu, low, high = options, option_starts[task], option_starts[task + 1]
+        if low == high:
+            root = set_of[label[starts[task]] if known == NO_LABEL else known]
+            if 1 < set_starts[root + 1] - set_starts[root] <= LARGEST_MENU:
+                menu, low, high = members, set_starts[root], set_starts[root + 1]
+        for item in range(low, high):
+            slot_label[end], latest_slot[menu[item]] = menu[item], end
+            end += 1
+        for answer in range(starts[task], starts[task + 1]):
+            if latest_slot[label[answer]] < first:
+                slot_label[end], latest_slot[label[answer]] = label[answer], end
+                end += 1
+            chosen[answer] = latest_slot[label[answer]]
+        if known != NO_LABEL and latest_slot[known] < first:
+            slot_label[end], latest_slot[known] = known, end
+            end += 1
+        if low == high:
+            slot_label[end] = unnamed
+            end += 1
+        gold_slot[task] = NO_SLOT if gold[task] == NO_LABEL else latest_slot[known]
+        review_slot[task] = NO_SLOT if review[task] == NO_LABEL else latest_slot[known]
+    slot_starts[n_tasks] = end
+    return slot_starts, slot_label[:end], chosen, gold_slot, review_slot
