@@ -28,3 +28,8 @@ class OperatingSettings(SettingsGroup):
     @property
     def thread_count(self) -> int:
         return self.threads or os.cpu_count() or 1
+
+    @property
+    def memory_bytes(self) -> int:
+        machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        return self.memory_limit or int(0.8 * machine)

@@ -1,1 +1,7 @@
 """The rules that turn rows as read into a snapshot, for the job and the library alike."""
+
+from crowdmatch.staging.files import read_logs
+from crowdmatch.staging.snapshot import Snapshot
+from crowdmatch.staging.stage import Source, stage, stage_frames
+
+__all__ = ["Snapshot", "Source", "read_logs", "stage", "stage_frames"]

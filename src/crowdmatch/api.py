@@ -1,0 +1,151 @@
+"""The library: the nightly job's rules on tables in memory, without Prefect or a warehouse."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cached_property
+
+import polars as pl
+
+from crowdmatch.errors import InputError
+from crowdmatch.inference.estimate import fit_all
+from crowdmatch.inference.fitted import FittedGroup
+from crowdmatch.inference.flags import flags_table
+from crowdmatch.inference.reliability import reliability_table
+from crowdmatch.inference.review import review_queue
+from crowdmatch.inference.truths import contributions_table, task_details_table, truths_table
+from crowdmatch.settings import Settings, make_settings
+from crowdmatch.staging import Snapshot, clock, stage_frames
+
+Frame = object
+"""A Polars, pandas or Arrow table."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inference:
+    """The result of `infer`. The tables have the columns of the nightly files of the same names.
+
+    Truths come with the fit. Each other table is worked out when it is first asked for.
+    """
+
+    truths: pl.DataFrame
+    _snapshot: Snapshot
+    _fitted: Sequence[FittedGroup]
+    _settings: Settings
+
+    @cached_property
+    def reliability(self) -> pl.DataFrame:
+        return reliability_table(self._snapshot, self._fitted, self._settings)
+
+    @cached_property
+    def review_queue(self) -> pl.DataFrame:
+        return review_queue(self._snapshot, self._fitted, self.truths, self._settings)
+
+    @cached_property
+    def flags(self) -> pl.DataFrame:
+        return flags_table(self._snapshot, self._fitted, self._settings)
+
+    @cached_property
+    def contributions(self) -> pl.DataFrame:
+        return contributions_table(self._snapshot, self._fitted)
+
+    @cached_property
+    def task_details(self) -> pl.DataFrame:
+        return task_details_table(self._snapshot, self.review_queue)
+
+    @property
+    def rejects(self) -> pl.DataFrame:
+        return self._snapshot.rejects
+
+    @property
+    def decisions(self) -> tuple[str, ...]:
+        """What was decided on your behalf, such as which categories hold numbers."""
+        return self._snapshot.decisions
+
+    def __repr__(self) -> str:
+        return (
+            f"<Inference by {self._settings.method}: {self.truths.height:,} truths from "
+            f"{self._snapshot.answers.height:,} answers, {self.rejects.height:,} rows rejected>"
+        )
+
+
+def infer(
+    answers: Frame,
+    tasks: Frame | None = None,
+    gold: Frame | None = None,
+    reviews: Frame | None = None,
+    events: Frame | None = None,
+    method: str = "auto",
+    *,
+    users: Frame | None = None,
+    at: datetime | date | str | None = None,
+    **settings: object,
+) -> Inference:
+    """Infer each task's true answer, each user's reliability, and what an expert should check.
+
+    `answers` needs `task_id`, `user_id` and `value`. With `at`, only rows dated before it count.
+    Any setting is also a keyword. Raises `InputError` on bad input or settings.
+    """
+    chosen = make_settings({**settings, "method": method})
+    tables = {"answers": answers, "tasks": tasks, "gold": gold, "reviews": reviews}
+    tables |= {"events": events, "users": users}
+    return infer_snapshot(stage_frames(tables, chosen, _instant(at, chosen)), chosen)
+
+
+def infer_snapshot(snapshot: Snapshot, settings: Settings) -> Inference:
+    fitted = fit_all(snapshot, settings)
+    return Inference(truths_table(snapshot, fitted), snapshot, fitted, settings)
+
+
+def recommend(
+    tasks: Frame,
+    events: Frame | None = None,
+    reliability: Frame | None = None,
+    users: Frame | None = None,
+    at: datetime | date | str | None = None,
+    top: int = 20,
+    *,
+    answers: Frame | None = None,
+    gold: Frame | None = None,
+    reviews: Frame | None = None,
+    **settings: object,
+) -> pl.DataFrame:
+    """Offer each user up to `top` of the tasks that are open at `at`, which defaults to now.
+
+    `reliability` needs `user_id`, `category` and `reliability`, as `infer` returns them. Without
+    it, reliability comes from `answers` and abandoned tasks, as it does in a night. Any setting is
+    also a keyword. Raises `InputError` on bad input or settings.
+    """
+    from crowdmatch.recommending import recommend_all  # `infer` should not wait for this import.
+
+    chosen = make_settings({**settings, "top": top})
+    tables = {"answers": answers, "tasks": tasks, "gold": gold, "reviews": reviews}
+    tables |= {"events": events, "users": users}
+    snapshot = stage_frames(tables, chosen, _instant(at, chosen) or clock.now())
+    inferred = infer_snapshot(snapshot, chosen)
+    profile = inferred.reliability if reliability is None else _read_reliability(reliability)
+    return recommend_all(snapshot, profile, inferred.truths, chosen).recommendations
+
+
+def _instant(at: datetime | date | str | None, settings: Settings) -> datetime | None:
+    """`at` in UTC. A bare date means its start."""
+    if at is None:
+        return None
+    try:
+        return clock.to_utc(datetime.fromisoformat(str(at)), settings.timezone)
+    except ValueError:
+        raise InputError(f"'at' should be a datetime, not {at!r}.") from None
+
+
+def _read_reliability(table: Frame) -> pl.DataFrame:
+    rows = table.collect() if isinstance(table, pl.LazyFrame) else pl.DataFrame(table)
+    for name in ("user_id", "category", "reliability"):
+        if name not in rows:
+            raise InputError(f"The reliability table has no column '{name}'.")
+    rows = rows.with_columns(
+        pl.col("user_id", "category").cast(pl.String),
+        pl.col("reliability").cast(pl.Float64, strict=False),
+    )
+    if not rows["reliability"].is_between(0, 1).fill_null(False).all():
+        raise InputError("The column 'reliability' should hold only numbers from 0 to 1.")
+    return rows.unique(["user_id", "category"], keep="last", maintain_order=True)

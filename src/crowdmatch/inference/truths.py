@@ -1,0 +1,95 @@
+"""The tables that say what each task's result is, and how its answers led there."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from crowdmatch.inference.fitted import FittedGroup
+from crowdmatch.models.problem import LabelFit, LabelProblem, NumberFit
+from crowdmatch.schemas import CONTRIBUTIONS, TASK_DETAILS, TRUTHS
+from crowdmatch.staging import Snapshot
+
+SOURCES = pl.Series(["crowd", "review", "gold"])
+KINDS = pl.Series(["categorical", "numeric"])
+
+
+def truths_table(snapshot: Snapshot, fitted: Sequence[FittedGroup]) -> pl.DataFrame:
+    """In order of category, then task."""
+    if not fitted:
+        return TRUTHS.empty()
+    results = pl.concat([_results(group) for group in fitted], how="diagonal", rechunk=True)
+    tasks = snapshot.tasks.select("task_id", "category", "numeric")[results["task"]]
+    return TRUTHS.conform(
+        results.with_columns(
+            task_id=tasks["task_id"],
+            category=snapshot.categories.gather(tasks["category"]),
+            kind=KINDS.gather(tasks["numeric"].cast(pl.UInt8)),
+            source=_sources(snapshot, results),
+        )
+    )
+
+
+def _results(group: FittedGroup) -> pl.DataFrame:
+    problem, fit = group.problem, group.fit
+    columns: dict[str, object] = {
+        "task": group.tasks,
+        "answers": np.diff(problem.starts),
+        "difficulty": fit.difficulty,
+        "settled": fit.settled,
+    }
+    if isinstance(fit, LabelFit) and isinstance(problem, LabelProblem):
+        label = pl.Series(problem.label_names, dtype=pl.String).gather(fit.label)
+        columns |= {"label": label, "confidence": fit.confidence}
+    elif isinstance(fit, NumberFit):
+        columns |= {"estimate": fit.estimate, "low": fit.low, "high": fit.high}
+    return pl.DataFrame(columns)
+
+
+def _sources(snapshot: Snapshot, results: pl.DataFrame) -> pl.Series:
+    """A review is the source only where the result follows it."""
+    task = results["task"].to_numpy()
+    source = np.zeros(len(task), np.uint8)
+    reviewed = np.searchsorted(task, snapshot.reviews["task"].to_numpy())
+    if "label" in results:
+        said = snapshot.labels.gather(snapshot.reviews["label"])
+        reviewed = reviewed[(results["label"].gather(reviewed) == said).fill_null(True).to_numpy()]
+    source[reviewed] = 1
+    source[np.searchsorted(task, snapshot.gold["task"].to_numpy())] = 2
+    return SOURCES.gather(source)
+
+
+def contributions_table(snapshot: Snapshot, fitted: Sequence[FittedGroup]) -> pl.DataFrame:
+    """In the order of the truths, so that one task's rows lie together in the file."""
+    if not fitted:
+        return CONTRIBUTIONS.empty()
+    answers = snapshot.answers
+    return CONTRIBUTIONS.conform(
+        answers.select(
+            "number",
+            task_id=snapshot.tasks["task_id"].gather(answers["task"]),
+            user_id=snapshot.users["user_id"].gather(answers["user"]),
+            label=snapshot.labels.gather(answers["label"]),
+            weight=np.concatenate([_shares(group) for group in fitted], dtype=np.float32),
+            credit=np.concatenate([group.fit.credit for group in fitted], dtype=np.float32),
+        )
+    )
+
+
+def _shares(group: FittedGroup) -> np.ndarray:
+    task, weight = group.problem.task, group.fit.weight
+    total = np.bincount(task, weight, minlength=group.problem.n_tasks)[task]
+    return np.divide(weight, total, out=np.zeros(len(task)), where=total > 0)
+
+
+def task_details_table(snapshot: Snapshot, review_queue: pl.DataFrame) -> pl.DataFrame:
+    """The text and options of the tasks in the queue."""
+    queued = snapshot.tasks.select(
+        "task_id", "text", "options", task=pl.int_range(pl.len(), dtype=pl.Int32)
+    ).join(review_queue, on="task_id", how="semi")
+    given = snapshot.answers.select("task", "label").join(queued, on="task", how="semi")
+    declared = queued.select("task", label="options").explode("label")
+    choices = pl.concat([declared, given]).drop_nulls().unique().sort("task", "label")
+    options = choices.select("task", options=snapshot.labels.gather(choices["label"]))
+    details = queued.drop("options").join(options.group_by("task").agg("options"), "task", "left")
+    return TASK_DETAILS.conform(details).sort("task_id")

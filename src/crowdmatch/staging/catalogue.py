@@ -1,0 +1,88 @@
+"""One row for each task and each user that any table mentions."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from crowdmatch.schemas import KIND
+from crowdmatch.settings import Settings
+from crowdmatch.staging.latest import latest
+
+UNCATEGORISED = "uncategorised"
+
+
+def list_users(ids: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
+    """In order of id. `user` is still the code from the intake."""
+    users = _with_latest_row(ids.alias("user_id"), rows, "user")
+    return users.with_columns(pl.col("blocked").fill_null(False)).sort("user_id")
+
+
+def list_tasks(
+    ids: pl.Series,
+    rows: pl.DataFrame,
+    activity: Iterable[pl.DataFrame],
+    at: datetime,
+    settings: Settings,
+) -> tuple[pl.DataFrame, list[str]]:
+    """In order of category, kind and id, with what was decided. `task` is still the intake's code.
+
+    `kind` stays null where the answers must decide. Those tasks lie between the categorical and the
+    numeric ones, so that each kind is one run of rows whichever way that goes.
+    """
+    tasks = _with_latest_row(ids.alias("task_id"), rows, "task")
+    tasks = _drop_unopened(tasks, activity, at)
+    tasks = tasks[tasks["task_id"].arg_sort()]
+    tasks, decisions = _fill_categories(tasks, settings)
+    tasks = tasks.with_columns(kind=_stated_kind(settings))
+    if rows.height:
+        kind_order = pl.col("kind").to_physical().cast(pl.Float32).fill_null(0.5)
+        tasks = tasks.sort("category", kind_order, maintain_order=True)
+    return tasks, decisions
+
+
+def _with_latest_row(ids: pl.Series, rows: pl.DataFrame, code: str) -> pl.DataFrame:
+    known = ids.to_frame().with_columns(pl.int_range(pl.len(), dtype=pl.Int32).alias(code))
+    rows = latest(rows, code).drop("time", "file", "line")
+    if rows.is_empty():
+        # Constant columns take no memory, and cost nothing to sort.
+        return known.with_columns(
+            pl.lit(None, dtype).alias(name) for name, dtype in rows.drop(code).schema.items()
+        )
+    return known.join(rows, on=code, how="left", maintain_order="left")
+
+
+def _drop_unopened(
+    tasks: pl.DataFrame, activity: Iterable[pl.DataFrame], at: datetime
+) -> pl.DataFrame:
+    """A task that opens later, and that nobody has touched, belongs to a later night."""
+    opened = (tasks["opens_at"] <= at).fill_null(True)
+    if opened.all():
+        return tasks
+    touched = np.zeros(tasks.height, np.bool_)
+    for rows in activity:
+        touched[rows["task"].to_numpy()] = True
+    return tasks.filter(opened | pl.Series(touched))
+
+
+def _fill_categories(tasks: pl.DataFrame, settings: Settings) -> tuple[pl.DataFrame, list[str]]:
+    decisions = []
+    has_text, missing = tasks["text"].is_not_null(), tasks["category"].is_null()
+    if (has_text & missing).any() and (has_text & ~missing).any():
+        from crowdmatch.recommending.categories import categorise  # Slow to import, and rarely needed.
+
+        tasks = tasks.with_columns(category=categorise(tasks["text"], tasks["category"], settings))
+        if filled := int(missing.sum()) - tasks["category"].null_count():
+            decisions.append(f"{filled:,} tasks took their category from their text.")
+    return tasks.with_columns(pl.col("category").fill_null(UNCATEGORISED)), decisions
+
+
+def _stated_kind(settings: Settings) -> pl.Expr:
+    """A setting for the category wins, then the task's own row, then the setting for all others."""
+    has_options = pl.when(pl.col("options").is_not_null()).then(pl.lit("categorical", KIND))
+    stated = [pl.col("kind"), has_options, pl.lit(settings.kinds.get("*"), KIND)]
+    if settings.kinds:
+        by_name = pl.col("category").replace_strict(settings.kinds, default=None)
+        stated.insert(0, by_name.cast(KIND))
+    return pl.coalesce(stated)

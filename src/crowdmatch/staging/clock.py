@@ -1,0 +1,45 @@
+"""Times as written, and the ends of nights, as UTC instants."""
+
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+
+def to_utc(moment: datetime, timezone: str) -> datetime:
+    """UTC without a zone. A moment that names no zone is taken to be in `timezone`."""
+    zoned = moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(timezone))
+    return zoned.astimezone(UTC).replace(tzinfo=None)
+
+
+def now() -> datetime:
+    return to_utc(datetime.now(UTC), "UTC")
+
+
+def start_of(day: date, timezone: str) -> datetime:
+    return to_utc(datetime.combine(day, time.min), timezone)
+
+
+def end_of(night: date, timezone: str) -> datetime:
+    return start_of(night + timedelta(days=1), timezone)
+
+
+def date_of(instant: datetime, timezone: str) -> date:
+    return instant.replace(tzinfo=UTC).astimezone(ZoneInfo(timezone)).date()
+
+
+def column_in_utc(name: str, timezone: str) -> pl.Expr:
+    """A time column as readers return it, in UTC.
+
+    When clocks change, an hour that happens twice means the first, and a skipped one the next.
+    """
+    written = pl.col(name)
+    if timezone == "UTC":
+        return written
+
+    def from_wall_clock(wall: pl.Expr) -> pl.Expr:
+        zoned = wall.dt.replace_time_zone(timezone, ambiguous="earliest", non_existent="null")
+        return zoned.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+
+    local = from_wall_clock(written).fill_null(from_wall_clock(written + timedelta(hours=1)))
+    return pl.when(pl.col(f"{name}_zoned")).then(written).otherwise(local).alias(name)

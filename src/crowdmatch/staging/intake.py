@@ -1,0 +1,96 @@
+"""Take in batches: keep the rows dated before the cutoff, and swap their ids for codes."""
+
+from collections import Counter
+from datetime import datetime
+
+import polars as pl
+
+from crowdmatch.models.compiled import map_in_threads
+from crowdmatch.readers import path_date
+from crowdmatch.readers.batch import Batch
+from crowdmatch.schemas import INPUTS, REJECTS, TIME
+from crowdmatch.settings import Settings
+from crowdmatch.staging.clock import column_in_utc, start_of
+from crowdmatch.staging.vocabulary import Vocabulary
+
+CODE_OF = {"task_id": "task", "user_id": "user", "value": "value"}
+# Keeps an attribute that is called `time` or `task` apart from our own columns.
+ATTRIBUTE = "attribute:"
+
+
+class Intake:
+    """All rows known at the cutoff, repeats included, in the order in which they were added."""
+
+    def __init__(self, settings: Settings, cutoff: datetime | None) -> None:
+        self._settings = settings
+        self._cutoff = cutoff
+        self._vocabularies = {code: Vocabulary() for code in CODE_OF.values()}
+        self._parts: dict[str, list[pl.DataFrame]] = {table: [] for table in INPUTS}
+        self.files: list[str] = []
+        self.rejects: dict[str, list[pl.DataFrame]] = {table: [] for table in INPUTS}
+        self.rows_read: Counter[str] = Counter()
+        self.notes: list[str] = []
+
+    def add(self, file: str, batch: Batch) -> None:
+        rows = self._known(self._set_attributes_apart(batch), file)
+        if rows.height:
+            source = pl.lit(len(self.files), pl.Int32).alias("file")
+            self._parts[batch.table].append(self._encode(rows).with_columns(source))
+            self.files.append(file)
+        rejects = self._known(batch.rejects, file) if batch.rejects.height else batch.rejects
+        if rejects.height:
+            self.rejects[batch.table].append(
+                REJECTS.conform(rejects.with_columns(file=pl.lit(file)))
+            )
+        if rows.height or rejects.height:
+            self.rows_read[batch.table] += rows.height + rejects.height
+            self.notes += batch.notes
+
+    def take(self, table: str) -> pl.DataFrame:
+        """A table's rows, with `time`, `file` and `line`. It lets go of them, to save memory."""
+        parts = self._parts.pop(table)
+        if parts:
+            return pl.concat(parts, how="diagonal")
+        empty = self._known(pl.DataFrame(schema=INPUTS[table].read_schema), "")
+        return self._encode(empty).with_columns(file=pl.lit(0, pl.Int32))
+
+    def encode_options(self, options: pl.Series) -> pl.Series:
+        """Lists of texts as lists of value codes."""
+        if not options.count():
+            return options.cast(pl.List(pl.Int32))
+        texts = options.explode().drop_nulls().unique().sort()
+        codes = pl.Series(self._vocabularies["value"].encode(texts))
+        return options.list.eval(pl.element().replace_strict(texts, codes))
+
+    def words(self, code: str) -> pl.Series:
+        return self._vocabularies[code].words()
+
+    @staticmethod
+    def _set_attributes_apart(batch: Batch) -> pl.DataFrame:
+        ours = INPUTS[batch.table].read_schema
+        return batch.rows.rename(
+            {name: ATTRIBUTE + name for name in batch.rows.columns if name not in ours}
+        )
+
+    def _known(self, rows: pl.DataFrame, file: str) -> pl.DataFrame:
+        """The rows dated before the cutoff. One without a time takes the date in its path."""
+        timezone = self._settings.timezone
+        times = [name for name, dtype in rows.schema.items() if dtype == TIME]
+        rows = rows.with_columns(column_in_utc(name, timezone) for name in times)
+        rows = rows.drop(f"{name}_zoned" for name in times)
+        if "time" not in times:
+            rows = rows.with_columns(time=pl.lit(None, TIME))
+        if day := path_date(file):
+            rows = rows.with_columns(pl.col("time").fill_null(start_of(day, timezone)))
+        if self._cutoff is None:
+            return rows
+        return rows.filter((pl.col("time") < self._cutoff).fill_null(True))
+
+    def _encode(self, rows: pl.DataFrame) -> pl.DataFrame:
+        def encode(column: str) -> pl.Series:
+            code = CODE_OF[column]
+            return pl.Series(code, self._vocabularies[code].encode(rows[column]))
+
+        columns = [column for column in CODE_OF if column in rows]
+        codes = map_in_threads(encode, columns, self._settings.thread_count)
+        return rows.drop(columns).with_columns(codes)

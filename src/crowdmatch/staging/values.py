@@ -1,0 +1,128 @@
+"""Turn the values of answers, gold, reviews and options into labels and numbers."""
+
+import numpy as np
+import polars as pl
+
+from crowdmatch.staging.codes import compact
+from crowdmatch.staging.kinds import as_number
+
+CHOICE_SEPARATOR = "|"
+NOT_A_NUMBER = "the category is numeric, and this is not a finite number"
+NOT_AN_OPTION = "this is not among the task's options"
+# Beyond this, squares and sums of answers overflow.
+LARGEST_NUMBER = 1e100
+
+
+def label_key(text: pl.Series) -> pl.Series:
+    """Equal for labels that differ only in case, padding, Unicode form or the order of choices."""
+    choice = pl.element().str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "$1")
+    choices = text.str.normalize("NFC").str.to_lowercase().str.split(CHOICE_SEPARATOR)
+    return choices.list.eval(choice).list.sort().list.join(CHOICE_SEPARATOR)
+
+
+class Values:
+    """What each value code means in each task."""
+
+    def __init__(self, texts: pl.Series, tasks: pl.DataFrame) -> None:
+        """`tasks` has category, numeric, and options as lists of value codes."""
+        self._texts = texts
+        self._tasks = tasks
+        number = as_number(texts)
+        self._numbers = pl.select(pl.when(number.abs() < LARGEST_NUMBER).then(number)).to_series()
+        self._options = (
+            tasks.select("numeric", value="options")
+            .with_columns(task=pl.int_range(pl.len(), dtype=pl.Int32))
+            .filter(pl.col("value").is_not_null() & ~pl.col("numeric"))
+            .select("task", "value")
+            .explode("value")
+        )
+
+    def faults(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The rows whose value their task cannot take, as `index` and `reason`."""
+        rows = rows.select("task", "value").with_row_index()
+        faults = [rows.clear().select("index", reason=pl.lit(""))]
+        if self._tasks["numeric"].any():
+            unreadable = self._numbers.is_null().gather(rows["value"])
+            wrong = rows.filter(self._is_numeric(rows) & unreadable)
+            faults.append(wrong.select("index", reason=pl.lit(NOT_A_NUMBER)))
+        if self._options.height:
+            wrong = self._outside_options(rows)
+            faults.append(wrong.select("index", reason=pl.lit(NOT_AN_OPTION)))
+        return pl.concat(faults)
+
+    def resolve(
+        self, tables: list[pl.DataFrame]
+    ) -> tuple[list[pl.DataFrame], pl.Series, pl.Series]:
+        """The tables with `label` and `number` in place of `value`, the labels, and the options.
+
+        Each category has its own run of label codes, and its own commonest spellings.
+        """
+        every = pl.concat([rows.select("task", "value") for rows in [*tables, self._options]])
+        meanings, labels, place = self._meanings(every)
+        resolved, start = [], 0
+        for rows in [*tables, self._options]:
+            resolved.append(rows.drop("value").hstack(meanings[place[start : start + len(rows)]]))
+            start += len(rows)
+        options = resolved.pop()
+        return resolved, labels, self._option_lists(options, resolved, labels)
+
+    def _is_numeric(self, rows: pl.DataFrame) -> pl.Series:
+        return self._tasks["numeric"].gather(rows["task"])
+
+    def _outside_options(self, rows: pl.DataFrame) -> pl.DataFrame:
+        restricted = self._tasks["options"].is_not_null() & ~self._tasks["numeric"]
+        # Nearly all answers are spelt as their option is, which spares comparing their text.
+        others = rows.filter(restricted.gather(rows["task"])).join(
+            self._options, on=["task", "value"], how="anti"
+        )
+        options = self._options.join(others, on="task", how="semi")
+        allowed = options.select("task", choice=label_key(self._texts.gather(options["value"])))
+        chosen = others.with_columns(choice=label_key(self._texts.gather(others["value"])))
+        return (
+            chosen.join(allowed, on=["task", "choice"], how="anti")
+            .with_columns(pl.col("choice").str.split(CHOICE_SEPARATOR))
+            .explode("choice")
+            .join(allowed, on=["task", "choice"], how="anti")
+            .unique("index")
+        )
+
+    def _meanings(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series, np.ndarray]:
+        """The label or number of each distinct (category, kind, value), and each row's place."""
+        n_values = max(len(self._texts), 1)
+        group = 2 * self._tasks["category"].cast(pl.Int64) + self._tasks["numeric"]
+        pair = (group.to_numpy() * n_values)[rows["task"].to_numpy()] + rows["value"].to_numpy()
+        pairs, place = compact(pair, int(group.to_numpy().max(initial=0) + 1) * n_values)
+        distinct = pl.DataFrame(
+            {
+                "group": pairs // n_values,
+                "value": pairs % n_values,
+                "uses": np.bincount(place, minlength=len(pairs)),
+            }
+        ).with_row_index()
+        numeric = pl.col("group") % 2 == 1
+        spellings = distinct.filter(~numeric)
+        text = self._texts.gather(spellings["value"])
+        spellings = (
+            spellings.with_columns(text=text.str.strip_chars(), key=label_key(text))
+            .sort("group", "key", -pl.col("uses"), "text")
+            .with_columns(label=pl.struct("group", "key").rle_id().cast(pl.Int32))
+        )
+        labels = spellings.filter(pl.col("label").is_first_distinct())["text"]
+        meanings = distinct.join(
+            spellings.select("index", "label"), on="index", how="left", maintain_order="left"
+        ).select("label", number=pl.when(numeric).then(self._numbers.gather(distinct["value"])))
+        return meanings, labels, place
+
+    def _option_lists(
+        self, options: pl.DataFrame, tables: list[pl.DataFrame], labels: pl.Series
+    ) -> pl.Series:
+        """Per task, its sorted label codes. Options do not bound a task that takes several."""
+        if options.is_empty():
+            return pl.repeat(None, len(self._tasks), dtype=pl.List(pl.Int32), eager=True)
+        several = labels.str.contains(CHOICE_SEPARATOR, literal=True).arg_true().cast(pl.Int32)
+        for rows in tables if len(several) else []:
+            takes_several = rows.filter(pl.col("label").is_in(several.implode()))
+            options = options.join(takes_several, on="task", how="anti")
+        lists = options.unique(["task", "label"]).sort("task", "label").group_by("task").agg("label")
+        every_task = pl.select(task=pl.int_range(len(self._tasks), dtype=pl.Int32))
+        return every_task.join(lists, on="task", how="left", maintain_order="left")["label"]
