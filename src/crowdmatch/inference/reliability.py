@@ -1,0 +1,161 @@
+"""The `reliability` table: every user in every category."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from crowdmatch.inference.fitted import FittedGroup
+from crowdmatch.models.arrays import Codes, Floats
+from crowdmatch.models.problem import LabelFit, NumberFit
+from crowdmatch.models.users.cells import Cells
+from crowdmatch.models.users.evidence import Evidence, gather_evidence
+from crowdmatch.models.users.factorisation import factorise
+from crowdmatch.models.users.scale import finishing_chance, share_interval, standing
+from crowdmatch.models.users.skills import Skills, estimate_skills
+from crowdmatch.schemas import RELIABILITY
+from crowdmatch.settings import Settings
+from crowdmatch.staging.snapshot import Snapshot
+
+Matrices = dict[str, Floats]
+"""Columns of the table as matrices of users by categories, with NaN for null."""
+
+
+def reliability_table(
+    snapshot: Snapshot, fitted: Sequence[FittedGroup], settings: Settings
+) -> pl.DataFrame:
+    """In order of user code, then category code, so that each column reshapes to a matrix."""
+    n_users, n_categories = shape = len(snapshot.users), len(snapshot.categories)
+    if n_users * n_categories == 0:
+        return RELIABILITY.empty()
+    groups = [group for group in fitted if group.problem.n_users]
+    finished, abandoned = (_completions(snapshot, name) for name in ("finished", "abandoned"))
+    matrices = _judge_answers(groups, shape)
+    finishing = finishing_chance(finished, abandoned)
+    for name in ("reliability", "low", "high"):
+        matrices[name] *= finishing
+    with np.errstate(invalid="ignore"):
+        matrices["completion_ratio"] = finished / (finished + abandoned)
+    imputed = (matrices["answers"] == 0) & (abandoned == 0)
+    if any(group.fit.expertise is not None for group in groups):
+        matrices["expertise"] = _expertise(groups, shape)
+        if settings.method == "urp":
+            matrices |= _as_urp(matrices, settings)
+    table = pl.DataFrame({name: m.ravel() for name, m in matrices.items()}, nan_to_null=True)
+    rows = pl.int_range(pl.len(), dtype=pl.UInt32)
+    return RELIABILITY.conform(
+        table.with_columns(
+            user_id=pl.lit(snapshot.users["user_id"]).gather(rows // n_categories),
+            category=pl.lit(snapshot.categories).gather(rows % n_categories),
+            imputed=imputed.ravel(),
+        )
+    )
+
+
+def _completions(snapshot: Snapshot, name: str) -> Floats:
+    rows = snapshot.completions
+    counts = np.zeros((len(snapshot.users), len(snapshot.categories)))
+    counts[rows["user"].to_numpy(), rows["category"].to_numpy()] = rows[name].to_numpy()
+    return counts
+
+
+def _judge_answers(groups: Sequence[FittedGroup], shape: tuple[int, int]) -> Matrices:
+    """The columns that follow from answers alone."""
+    n_users, n_categories = shape
+    evidence = [gather_evidence(group.problem, group.fit) for group in groups]
+    columns = _skill_columns(groups, n_categories)
+    n_columns = max(n_categories, max(columns, default=0) + 1)
+    skills = _estimate(groups, evidence, columns, (n_users, n_columns))
+    low, high = share_interval(skills)
+    scores = {
+        name: standing(share, skills.average)
+        for name, share in {"reliability": skills.share, "low": low, "high": high}.items()
+    }
+    answers = np.zeros((n_users, n_columns))
+    facts: Matrices = {}
+
+    def fact(name: str) -> Floats:
+        if name not in facts:
+            facts[name] = np.full(shape, np.nan)
+        return facts[name]
+
+    for group, seen, column in zip(groups, evidence, columns, strict=True):
+        users, category, fit = group.problem.platform_user, group.category, group.fit
+        answers[users, column] = seen.answers
+        if isinstance(fit, LabelFit):
+            fact("accuracy")[:, category] = skills.share[:, column]
+        if isinstance(fit, NumberFit):
+            shortfall = (1 - skills.share[:, column]) / (1 - skills.average[column])
+            fact("error")[:, category] = np.median(fit.error) * shortfall
+            fact("error")[users, category] = fit.error
+            fact("bias")[users, category] = fit.bias
+        if column != category:
+            _merge_kinds(scores, answers, column, category)
+    merged = {name: m[:, :n_categories] for name, m in (scores | {"answers": answers}).items()}
+    return merged | facts
+
+
+def _skill_columns(groups: Sequence[FittedGroup], n_categories: int) -> list[int]:
+    """Per group, its category; or a further column for the second kind within one category."""
+    columns, taken, spare = [], set(), n_categories
+    for group in groups:
+        if group.category in taken:
+            columns.append(spare)
+            spare += 1
+        else:
+            columns.append(group.category)
+            taken.add(group.category)
+    return columns
+
+
+def _estimate(
+    groups: Sequence[FittedGroup],
+    evidence: Sequence[Evidence],
+    columns: Sequence[int],
+    shape: tuple[int, int],
+) -> Skills:
+    none: Codes = np.empty(0, np.int32)
+    row = np.concatenate([none, *(group.problem.platform_user for group in groups)])
+    column = np.repeat(np.array(columns, np.int32), [group.problem.n_users for group in groups])
+    share = np.concatenate([np.empty(0), *(seen.share for seen in evidence)])
+    trials = np.concatenate([np.empty(0), *(seen.trials for seen in evidence)])
+    useful = trials > 1e-9
+    return estimate_skills(Cells(row[useful], column[useful], shape), share[useful], trials[useful])
+
+
+def _merge_kinds(scores: Matrices, answers: Floats, column: int, category: int) -> None:
+    """Blend a category's two kinds by how much the user did of each."""
+    both = answers[:, column] + answers[:, category]
+    part = (answers[:, column] + answers[:, column].sum() / both.sum()) / (both + 1)
+    for score in scores.values():
+        score[:, category] += part * (score[:, column] - score[:, category])
+    answers[:, category] = both
+
+
+def _expertise(groups: Sequence[FittedGroup], shape: tuple[int, int]) -> Floats:
+    """Where a category has both kinds, the one with more answers speaks for it."""
+    expertise = np.full(shape, np.nan)
+    for group in sorted(groups, key=lambda group: len(group.problem.user)):
+        if group.fit.expertise is not None:
+            expertise[group.problem.platform_user, group.category] = group.fit.expertise
+    return expertise
+
+
+def _as_urp(matrices: Matrices, settings: Settings) -> Matrices:
+    """URP's q, completed by its factorisation and brought into [0, 1].
+
+    An average q is near 1, so q / (1 + q) keeps the average user near a half. URP defines no
+    interval, so ours moves along with the value.
+    """
+    q = matrices["expertise"]
+    observed = ~np.isnan(q)
+    row, column = (index.astype(np.int32) for index in np.nonzero(observed))
+    fitted = factorise(Cells(row, column, (q.shape[0], q.shape[1])), q[observed], settings.seed)
+    q = np.where(observed, q, np.maximum(fitted, 0))
+    reliability = q / (1 + q)
+    return {
+        "expertise": q,
+        "reliability": reliability,
+        "low": np.maximum(reliability - (matrices["reliability"] - matrices["low"]), 0),
+        "high": np.minimum(reliability + (matrices["high"] - matrices["reliability"]), 1),
+    }
