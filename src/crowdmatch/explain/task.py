@@ -1,0 +1,107 @@
+"""One task: each answer, how much it counted, and why the result won."""
+
+from pathlib import Path
+from typing import Any, TypedDict
+
+import polars as pl
+
+from crowdmatch.explain.lookup import first, records, unknown_id
+from crowdmatch.explain.reasons import Result, Vote, why
+from crowdmatch.store.scanning import scan
+
+
+class Answer(TypedDict):
+    user_id: str
+    label: str | None
+    number: float | None
+    weight: float
+    credit: float
+    reliability: float | None
+    """This and the next three are the user's, in the task's category."""
+    bias: float | None
+    user_answers: int | None
+    flags: list[str]
+
+
+class QueuePlace(TypedDict):
+    rank: int
+    of: int
+    gain: float
+    reason: str
+
+
+class Demand(TypedDict):
+    needed: int
+    offers: int
+    expected_answers: float
+
+
+class TaskExplanation(TypedDict):
+    task_id: str
+    category: str
+    text: str | None
+    """Known for the tasks in the queue."""
+    result: Result | None
+    """None for an open task that nobody has answered."""
+    why: list[str]
+    votes: list[Vote]
+    answers: list[Answer]
+    """Those that counted most come first."""
+    review_queue: QueuePlace | None
+    open: Demand | None
+
+
+def explain_task(night: Path, task_id: str) -> TaskExplanation:
+    """`night` is a published folder, such as `HOME/latest`."""
+    night = night.resolve()  # Once, as `latest` may move while we read.
+
+    def rows(table: str) -> pl.LazyFrame:
+        return scan(night, table).filter(task_id=task_id).drop("task_id")
+
+    result, demand = first(rows("truths")), first(rows("open_tasks"))
+    if result is None and demand is None:
+        raise unknown_id(night, "task", task_id, ["truths", "open_tasks"])
+    category = (result or demand)["category"]
+    answers = _with_users(night, rows("contributions").collect(), category)
+    votes = records(_votes(answers))
+    queue = scan(night, "review_queue").with_columns(of=pl.len())
+    details = first(rows("task_details"))
+    return TaskExplanation(
+        task_id=task_id,
+        category=category,
+        text=details["text"] if details else None,
+        result=_only(Result, result),
+        why=why(result, votes, answers),
+        votes=votes,
+        answers=records(answers),
+        review_queue=_only(QueuePlace, first(queue.filter(task_id=task_id))),
+        open=_only(Demand, demand),
+    )
+
+
+def _only(shape: type, row: dict[str, Any] | None) -> Any:
+    return row and {name: row[name] for name in shape.__annotations__}
+
+
+def _with_users(night: Path, answers: pl.DataFrame, category: str) -> pl.DataFrame:
+    theirs = pl.col("user_id").is_in(answers["user_id"].to_list()) & pl.col("category").eq(category)
+    records_here = scan(night, "reliability").filter(theirs)
+    standing = records_here.select("user_id", "reliability", "bias", user_answers="answers")
+    flags = scan(night, "flags").filter(theirs).group_by("user_id").agg(flags=pl.col("flag").sort())
+    return (
+        answers.lazy()
+        .join(standing, on="user_id", how="left")
+        .join(flags, on="user_id", how="left")
+        .with_columns(pl.col("flags").fill_null([]))
+        .sort("weight", "user_id", descending=[True, False])
+        .collect()
+    )
+
+
+def _votes(answers: pl.DataFrame) -> pl.DataFrame:
+    return (
+        answers.drop_nulls("label")
+        .group_by("label")
+        .agg(answers=pl.len(), weight=pl.col("weight").sum())
+        .sort("answers", "weight", "label", descending=[True, True, False])
+    )

@@ -1,0 +1,161 @@
+"""One user: reliability and preference by category, with the evidence behind them."""
+
+import json
+import re
+from pathlib import Path
+from typing import TypedDict
+
+import polars as pl
+
+from crowdmatch.explain.lookup import records, unknown_id
+from crowdmatch.store.scanning import scan
+
+MOST_EXAMPLES = 10
+# An answer with less credit than this counts against its user.
+COSTLY_CREDIT = 0.5
+
+
+class Standing(TypedDict):
+    """The user's row of `reliability` and `preferences` in a category, and what it rests on."""
+
+    category: str
+    reliability: float
+    low: float
+    high: float
+    accuracy: float | None
+    error: float | None
+    bias: float | None
+    answers: int
+    completion_ratio: float | None
+    imputed: bool
+    preference: float | None
+    typical_reliability: float | None
+    """The median of the users with evidence in this category."""
+    agreement: float | None
+    """The share of the user's labels that match the result; for numbers, their mean credit."""
+    checked: int
+    """Answers to tasks whose result is gold or a review."""
+    checked_agreement: float | None
+
+
+class CostlyAnswer(TypedDict):
+    task_id: str
+    category: str
+    label: str | None
+    number: float | None
+    credit: float
+    result_label: str | None
+    result_number: float | None
+    confidence: float | None
+    source: str
+    answers: int
+
+
+class Flag(TypedDict):
+    category: str
+    flag: str
+    evidence: str
+
+
+class Recommendation(TypedDict):
+    rank: int
+    task_id: str
+    category: str
+    score: float
+    preference: float
+    reliability: float
+    reason: str
+
+
+class Reject(TypedDict):
+    file: str
+    line: int
+    reason: str
+    row: str
+
+
+class UserExplanation(TypedDict):
+    user_id: str
+    answers: int
+    categories: list[Standing]
+    """Those with the most answers come first."""
+    flags: list[Flag]
+    costly_answer_count: int
+    costly_answers: list[CostlyAnswer]
+    """The worst few."""
+    recommendations: list[Recommendation]
+    reject_count: int
+    rejects: list[Reject]
+    """The first few rejected rows that have this id in a cell."""
+
+
+def explain_user(night: Path, user_id: str) -> UserExplanation:
+    """`night` is a published folder, such as `HOME/latest`."""
+    night = night.resolve()  # Once, as `latest` may move while we read.
+
+    def rows(table: str) -> pl.LazyFrame:
+        return scan(night, table).filter(user_id=user_id).drop("user_id")
+
+    answers = _with_results(night, rows("contributions").collect())
+    categories = _standings(night, rows("reliability").collect(), rows("preferences"), answers)
+    rejects = _rejects(night, user_id)
+    if categories.is_empty() and rejects.is_empty():
+        raise unknown_id(night, "user", user_id, ["reliability"])
+    costly = answers.filter(pl.col("credit") < COSTLY_CREDIT).sort(
+        "credit", pl.col("source") == "crowd", "task_id"
+    )
+    return UserExplanation(
+        user_id=user_id,
+        answers=answers.height,
+        categories=records(categories),
+        flags=records(rows("flags")),
+        costly_answer_count=costly.height,
+        costly_answers=records(costly.select(*CostlyAnswer.__annotations__).head(MOST_EXAMPLES)),
+        recommendations=records(rows("recommendations")),
+        reject_count=rejects.height,
+        rejects=records(rejects.head(MOST_EXAMPLES)),
+    )
+
+
+def _with_results(night: Path, answers: pl.DataFrame) -> pl.DataFrame:
+    results = (
+        scan(night, "truths")
+        .filter(pl.col("task_id").is_in(answers["task_id"].implode()))
+        .rename({"label": "result_label", "estimate": "result_number"})
+    )
+    matches = (pl.col("label") == pl.col("result_label")).cast(pl.Float64)
+    return (
+        answers.lazy()
+        .join(results, on="task_id", maintain_order="left")
+        .with_columns(agreement=pl.coalesce(matches, "credit"))
+        .collect()
+    )
+
+
+def _standings(
+    night: Path, reliability: pl.DataFrame, preferences: pl.LazyFrame, answers: pl.DataFrame
+) -> pl.DataFrame:
+    is_checked = pl.col("source") != "crowd"
+    evidence = answers.group_by("category").agg(
+        pl.col("agreement").mean().round(4),
+        checked=is_checked.sum(),
+        checked_agreement=pl.col("agreement").filter(is_checked).mean().round(4),
+    )
+    peers = scan(night, "reliability").filter(~pl.col("imputed")).group_by("category")
+    return (
+        reliability.lazy()
+        .join(preferences, on="category", how="left")
+        .join(peers.agg(typical_reliability=pl.col("reliability").median()), "category", "left")
+        .join(evidence.lazy(), on="category", how="left")
+        .with_columns(pl.col("checked").fill_null(0))
+        .sort("answers", "imputed", "category", descending=[True, False, False])
+        .select(*Standing.__annotations__)
+        .collect()
+    )
+
+
+def _rejects(night: Path, user_id: str) -> pl.DataFrame:
+    """A rejected row is kept as JSON or as its raw line, so a cell ends at a quote or separator."""
+    spelling = re.escape(json.dumps(user_id, ensure_ascii=False)[1:-1])
+    cell = rf'(^|[",;|\t]) *{spelling} *($|[",;|\t])'
+    return scan(night, "rejects").filter(pl.col("row").str.contains(cell)).collect()

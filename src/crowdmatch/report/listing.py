@@ -1,0 +1,16 @@
+"""The first rows of a table that may be far too long to show."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Listing:
+    rows: list[dict[str, Any]]
+    total: int
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, most: int) -> "Listing":
+        return cls(frame.head(most).to_dicts(), frame.height)

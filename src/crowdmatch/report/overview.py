@@ -1,0 +1,97 @@
+"""The first screen: whether the night is healthy, what needs a person, and how it compares."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+from markupsafe import Markup
+
+from crowdmatch.phrases import count, number, percent, score
+from crowdmatch.report import charts
+from crowdmatch.report.backlog import Demand, Rejected
+from crowdmatch.report.people import Flagged
+from crowdmatch.report.quality import Calibration
+from crowdmatch.store.manifest import Manifest
+
+MOST_NIGHTS = 90
+# Each figure of the manifest's `health`: its name, how it is written, and how its axis is.
+_TRENDS = {
+    "new_answers": ("Answers that day", number, charts.as_amount),
+    "new_events": ("Events that day", number, charts.as_amount),
+    "open_tasks": ("Open tasks", number, charts.as_amount),
+    "mean_confidence": ("Mean confidence", percent, charts.as_percent),
+    "settled_share": ("Tasks settled", percent, charts.as_percent),
+    "mean_reliability": ("Mean reliability", score, charts.as_amount),
+    "users": ("Users", number, charts.as_amount),
+    "flagged_users": ("Flagged users", number, charts.as_amount),
+}
+
+
+def concerns(manifest: Manifest, calibration: Calibration | None) -> Iterator[str]:
+    """A night is healthy when there are none."""
+    yield from manifest.warnings
+    if calibration and (labels := calibration.labels) and labels.falls_short:
+        yield (
+            f"Confidence is too high: labels claimed {percent(labels.stated)} on hidden gold, "
+            f"and {percent(labels.right)} were right."
+        )
+    if calibration and (numbers := calibration.numbers) and numbers.falls_short:
+        yield f"The 90% intervals held only {percent(numbers.right)} of hidden gold numbers."
+
+
+@dataclass(frozen=True)
+class Chore:
+    section: str
+    action: str
+    detail: str
+
+
+def chores(
+    queue: pl.DataFrame, flagged: Flagged, demand: Demand, rejected: Rejected
+) -> Iterator[Chore]:
+    if queue.height:
+        gain = number(float(queue["gain"].sum()), digits=2)
+        detail = f"Errors that this should remove: about {gain}."
+        yield Chore("queue", f"Review {count(queue.height, 'task')}", detail)
+    if flagged.users.total:
+        sorts = ", ".join(f"{users:,} {flag.replace('_', ' ')}" for flag, users in flagged.by_flag)
+        yield Chore("flags", f"Look at {count(flagged.users.total, 'flagged user')}", f"{sorts}.")
+    if unlikely := demand.unlikely.total:
+        detail = f"Of {demand.open_tasks:,} open, these will probably get no answer from offers."
+        yield Chore("demand", f"Find takers for {count(unlikely, 'task')}", detail)
+    if rejected.rows:
+        detail = f"The commonest reason: {rejected.reasons.rows[0]['reason']}"
+        yield Chore("rejects", f"Fix {count(rejected.rows, 'rejected row')}", detail)
+
+
+def figures(manifest: Manifest) -> dict[str, str]:
+    """The headline figures that this night has."""
+    health = manifest.health
+    doubt = None if health.mean_confidence is None else 1 - health.mean_confidence
+    found = {
+        "Answers": number(manifest.rows_used.get("answers") or None),
+        "Tasks with a result": number(manifest.rows_written.get("truths") or None),
+        "Settled": percent(health.settled_share),
+        "Expected label error": percent(doubt),
+        "Users": number(health.users),
+        "Open tasks": number(health.open_tasks),
+    }
+    return {name: figure for name, figure in found.items() if figure}
+
+
+@dataclass(frozen=True)
+class Trend:
+    name: str
+    tonight: str
+    chart: Markup
+
+
+def trends(manifest: Manifest, earlier: Sequence[Manifest]) -> Iterator[Trend]:
+    """A chart for each figure that two nights have, unless it has always been 0."""
+    before = (night for night in earlier if night.date < manifest.date)
+    nights = sorted([*before, manifest], key=lambda night: night.date)[-MOST_NIGHTS:]
+    for field, (name, in_words, on_axis) in _TRENDS.items():
+        figures = [(night.date, getattr(night.health, field)) for night in nights]
+        known = [(day, figure) for day, figure in figures if figure is not None]
+        if len(known) > 1 and any(figure for _, figure in known):
+            yield Trend(name, in_words(figures[-1][1]), charts.trend(name, known, on_axis))

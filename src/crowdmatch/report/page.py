@@ -1,0 +1,74 @@
+"""Put a night's sections together as one HTML file."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from pathlib import Path
+
+import polars as pl
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from crowdmatch import phrases
+from crowdmatch.report import backlog, overview, people, quality
+from crowdmatch.store.manifest import Manifest
+from crowdmatch.store.scanning import scan
+
+FILE_NAME = "report.html"
+LONGEST_TEXT = 60
+
+
+def write_report(
+    night: Path, manifest: Manifest, earlier: Sequence[Manifest], calibration: pl.DataFrame | None
+) -> None:
+    """Write `report.html` beside the night's tables, from which it is made.
+
+    `earlier` gives the trends, and `calibration` is what `held_out_calibration` returned.
+    """
+    table = partial(scan, night)
+    truths, reliability = table("truths"), table("reliability")
+    queue = table("review_queue").collect()
+    flagged = people.flagged(table("flags").collect())
+    demand = backlog.demand(table("open_tasks").collect())
+    rejected = backlog.rejected(table("rejects"))
+    checked = None if calibration is None else quality.calibration(calibration)
+    page = _template().render(
+        manifest=manifest,
+        concerns=list(overview.concerns(manifest, checked)),
+        chores=list(overview.chores(queue, flagged, demand, rejected)),
+        figures=overview.figures(manifest),
+        categories=quality.by_category(truths, reliability),
+        trends=list(overview.trends(manifest, earlier)),
+        heat_map=people.heat_map(reliability),
+        flagged=flagged,
+        queue=backlog.top_of_queue(queue, table("task_details"), truths),
+        budget=quality.review_budget(truths, queue, manifest.settings["expert_accuracy"]),
+        gain=quality.queue_gain(queue),
+        calibration=checked,
+        demand=demand,
+        rejected=rejected,
+    )
+    (night / FILE_NAME).write_text(page, encoding="utf-8")
+
+
+def _brief(text: str, most: int = LONGEST_TEXT) -> str:
+    """Users' text, cut so that no cell can swell the page."""
+    return phrases.printable(text if len(text) <= most else text[: most - 1] + "…")
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        brief=_brief,
+        count=phrases.count,
+        number=phrases.number,
+        percent=phrases.percent,
+        score=phrases.score,
+        value=phrases.value,
+    )
+    return environment.get_template("page.html")

@@ -1,0 +1,154 @@
+"""How good the results are: by category, against review budget, and on hidden gold."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from markupsafe import Markup
+
+from crowdmatch.phrases import count, percent
+from crowdmatch.report import charts
+from crowdmatch.report.listing import Listing
+
+MOST_CATEGORIES = 200
+CURVE_POINTS = 60
+BUDGETS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.5)
+MOST_BINS = 8
+LEAST_BIN_SIZE = 20
+# A shortfall on hidden gold is raised when it is both this large and this unlikely to be luck.
+NOTABLE_SHORTFALL = 0.1
+NOTABLE_Z = 3.0
+
+_DOUBT = 1 - pl.col("confidence")
+
+
+def by_category(truths: pl.LazyFrame, reliability: pl.LazyFrame) -> Listing:
+    """The categories with the most tasks first."""
+    results = truths.group_by("category").agg(
+        pl.col("answers").sum(),
+        pl.col("settled").mean(),
+        tasks=pl.len(),
+        checked=(pl.col("source") != "crowd").sum(),
+        expected_error=_DOUBT.mean(),
+        half_width=((pl.col("high") - pl.col("low")) / 2).filter(source="crowd").median(),
+    )
+    users = (
+        reliability.filter(pl.col("answers") > 0)
+        .group_by("category")
+        .agg(pl.col("accuracy", "error").median(), users=pl.len())
+    )
+    rows = results.join(users, on="category", how="left").sort(
+        "tasks", "category", descending=[True, False]
+    )
+    return Listing.of(rows.collect(), MOST_CATEGORIES)
+
+
+@dataclass(frozen=True)
+class Budget:
+    chart: Markup
+    steps: list[dict[str, float]]
+    """For a few budgets: share, reviews, wrong, error."""
+
+
+def review_budget(truths: pl.LazyFrame, queue: pl.DataFrame, accuracy: float) -> Budget | None:
+    """The wrong labels to expect as experts work through the queue, then on by least confidence.
+
+    `accuracy` is the experts'. None when no label is left to review.
+    """
+    labels = truths.filter(pl.col("confidence").is_not_null())
+    is_queued = pl.col("task_id").is_in(queue["task_id"].implode())
+    doubts = labels.select("task_id", doubt=_DOUBT, unchecked=pl.col("source") == "crowd").collect()
+    queued = queue.select("task_id").join(doubts, on="task_id", maintain_order="left")["doubt"]
+    others = doubts.filter("unchecked", ~is_queued)["doubt"].sort(descending=True)
+    in_order = pl.concat([queued, others]).to_numpy()
+    if not len(in_order):
+        return None
+    removed = np.maximum(in_order - (1 - accuracy), 0)
+    wrong = np.maximum(doubts["doubt"].sum() - np.concatenate([[0], np.cumsum(removed)]), 0)
+
+    def at(reviews: int) -> charts.Point:
+        return reviews / len(in_order), wrong[reviews] / doubts.height
+
+    last = max(math.ceil(BUDGETS[-1] * len(in_order)), len(queued))
+    chart = charts.curve(
+        "Expected error against review budget",
+        [at(reviews) for reviews in _spaced(last)],
+        x=("Share of unchecked labels reviewed", charts.as_percent),
+        y=charts.as_percent,
+        mark=at(len(queued)),
+    )
+    steps = [
+        {"share": at(n)[0], "reviews": n, "wrong": round(wrong[n]), "error": at(n)[1]}
+        for n in sorted({round(share * len(in_order)) for share in BUDGETS})
+    ]
+    return Budget(chart, steps)
+
+
+def queue_gain(queue: pl.DataFrame) -> Markup | None:
+    if queue.is_empty():
+        return None
+    gained = np.concatenate([[0], np.cumsum(queue["gain"].to_numpy())])
+    return charts.curve(
+        "Errors removed against reviews done",
+        [(reviews, gained[reviews]) for reviews in _spaced(queue.height)],
+        x=("Reviews done, in the queue's order", charts.as_amount),
+        y=charts.as_amount,
+    )
+
+
+def _spaced(last: int) -> list[int]:
+    return sorted({round(last * step / CURVE_POINTS) for step in range(CURVE_POINTS + 1)})
+
+
+@dataclass(frozen=True)
+class Check:
+    """How one kind of result fared on hidden gold."""
+
+    tasks: int
+    categories: int
+    stated: float
+    right: float
+
+    @property
+    def falls_short(self) -> bool:
+        luck = math.sqrt(self.stated * (1 - self.stated) / self.tasks)
+        return self.stated - self.right > max(NOTABLE_SHORTFALL, NOTABLE_Z * luck)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    labels: Check | None
+    numbers: Check | None
+    chart: Markup | None
+    categories: list[dict[str, float | str]]
+
+
+def calibration(hidden_gold: pl.DataFrame) -> Calibration:
+    """`hidden_gold` is what `held_out_calibration` returns."""
+    labels, numbers = (hidden_gold.filter(kind=kind) for kind in ("categorical", "numeric"))
+    categories = _scores(hidden_gold, "category", "kind").sort("kind", "category").to_dicts()
+    chart = _confidence_chart(labels) if labels.height >= LEAST_BIN_SIZE else None
+    return Calibration(_check(labels), _check(numbers), chart, categories)
+
+
+def _check(rows: pl.DataFrame) -> Check | None:
+    if rows.is_empty():
+        return None
+    stated, right = rows.select("stated", "right").mean().row(0)
+    return Check(rows.height, rows["category"].n_unique(), stated, right)
+
+
+def _confidence_chart(labels: pl.DataFrame) -> Markup:
+    """Bins of about equal size, so that no dot rests on a handful of tasks."""
+    bins = min(MOST_BINS, labels.height // LEAST_BIN_SIZE)
+    binned = labels.with_columns(bin=(pl.col("stated").rank("min") - 1) * bins // pl.len())
+    points = [
+        ((stated, right), f"{percent(right)} right of {count(tasks, 'task')} at {percent(stated)}")
+        for _, stated, right, tasks in _scores(binned, "bin").sort("bin").iter_rows()
+    ]
+    return charts.against_diagonal("Share right against confidence", points, "Stated confidence")
+
+
+def _scores(rows: pl.DataFrame, *by: str) -> pl.DataFrame:
+    return rows.group_by(by).agg(pl.col("stated", "right").mean(), tasks=pl.len())
