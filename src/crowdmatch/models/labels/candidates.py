@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from crowdmatch.models.arrays import Codes, Counts, Floats
+from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.compiled import kernel
 from crowdmatch.models.problem import NO_LABEL, LabelProblem
 
@@ -32,14 +32,21 @@ class Candidates:
     gold: Codes
     """Per task, a slot or `NO_SLOT`."""
     review: Codes
+    menu: Codes
+    """Per task, the first label of the set that it offers in full, or `NO_LABEL`."""
 
     @cached_property
     def sizes(self) -> Counts:
         return np.diff(self.starts)
 
     @cached_property
-    def n_classes(self) -> int:
-        return int(self.label.max(initial=0)) + 1
+    def is_open(self) -> Mask:
+        """Per task: its last slot stands for the labels that nobody named."""
+        return np.equal(self.label[self.starts[1:] - 1], self.unnamed)
+
+    @cached_property
+    def has_expert(self) -> Mask:
+        return np.logical_or(self.gold != NO_SLOT, self.review != NO_SLOT)
 
     def spread(self, per_task: Floats) -> Floats:
         return np.repeat(per_task, self.sizes)
@@ -76,10 +83,10 @@ def find_candidates(problem: LabelProblem) -> Candidates:
     set_of = _label_sets(*given, *declared, problem.n_labels)
     members = np.argsort(set_of, kind="stable").astype(np.int32)
     set_starts = np.searchsorted(set_of[members], np.arange(problem.n_labels + 1))
-    starts, label, chosen, gold, review = _fill_slots(
+    starts, label, chosen, gold, review, menu = _fill_slots(
         *given, *declared, set_of, set_starts, members
     )
-    return Candidates(starts, label, problem.n_labels, chosen, gold, review)
+    return Candidates(starts, label, problem.n_labels, chosen, gold, review, menu)
 
 
 @kernel
@@ -139,24 +146,29 @@ def _fill_slots(
     set_of: Codes,
     set_starts: Counts,
     members: Codes,
-) -> tuple[Counts, Codes, Codes, Codes, Codes]:
+) -> tuple[Counts, Codes, Codes, Codes, Codes, Codes]:
     n_tasks, unnamed = len(gold), len(set_of)
     room = len(options) + len(label) + n_tasks * (min(unnamed, LARGEST_MENU) + 2)
     slot_starts, slot_label = np.empty(n_tasks + 1, np.int64), np.empty(room, np.int32)
     chosen = np.empty(len(label), np.int32)
     gold_slot, review_slot = np.empty(n_tasks, np.int32), np.empty(n_tasks, np.int32)
+    menu = np.empty(n_tasks, np.int32)
     latest_slot = np.full(unnamed, NO_SLOT, np.int32)
     end = 0
     for task in range(n_tasks):
         slot_starts[task] = first = end
         known = max(gold[task], review[task])
-        menu, low, high = options, option_starts[task], option_starts[task + 1]
-        if low == high:
-            root = set_of[label[starts[task]] if known == NO_LABEL else known]
-            if 1 < set_starts[root + 1] - set_starts[root] <= LARGEST_MENU:
-                menu, low, high = members, set_starts[root], set_starts[root + 1]
+        root = set_of[label[starts[task]] if known == NO_LABEL else known]
+        set_size = set_starts[root + 1] - set_starts[root]
+        is_menu = 1 < set_size <= LARGEST_MENU
+        low, high = option_starts[task], option_starts[task + 1]
+        declares = low < high
+        if is_menu and not declares:
+            low, high = set_starts[root], set_starts[root + 1]
+        menu[task] = root if is_menu and high - low == set_size else NO_LABEL
         for item in range(low, high):
-            slot_label[end], latest_slot[menu[item]] = menu[item], end
+            code = options[item] if declares else members[item]
+            slot_label[end], latest_slot[code] = code, end
             end += 1
         for answer in range(starts[task], starts[task + 1]):
             if latest_slot[label[answer]] < first:
@@ -172,4 +184,4 @@ def _fill_slots(
         gold_slot[task] = NO_SLOT if gold[task] == NO_LABEL else latest_slot[known]
         review_slot[task] = NO_SLOT if review[task] == NO_LABEL else latest_slot[known]
     slot_starts[n_tasks] = end
-    return slot_starts, slot_label[:end], chosen, gold_slot, review_slot
+    return slot_starts, slot_label[:end], chosen, gold_slot, review_slot, menu

@@ -3,7 +3,7 @@
 import numpy as np
 
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.labels.candidates import NO_SLOT, Candidates, find_candidates
+from crowdmatch.models.labels.candidates import Candidates, find_candidates
 from crowdmatch.models.labels.verdict import verdict
 from crowdmatch.models.problem import LabelFit, LabelProblem
 from crowdmatch.settings import Settings
@@ -11,9 +11,8 @@ from crowdmatch.settings import Settings
 
 def fit(problem: LabelProblem, settings: Settings) -> LabelFit:
     candidates = find_candidates(problem)
-    overruled = (candidates.gold != NO_SLOT) | (candidates.review != NO_SLOT)
     chance = np.where(
-        np.repeat(overruled, candidates.sizes),
+        np.repeat(candidates.has_expert, candidates.sizes),
         candidates.expert_evidence(settings.expert_accuracy),
         vote_shares(candidates),
     )
