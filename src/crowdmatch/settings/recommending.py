@@ -6,9 +6,14 @@ from pydantic import Field
 
 from crowdmatch.settings.group import SettingsGroup
 
+CONSTRAINED_MINIMUM = 0.5
+
 
 class RecommendingSettings(SettingsGroup):
-    top: int = Field(20, ge=1, le=1000, description="Tasks offered to each user.")
+    top: int = Field(20, ge=1, description="Tasks offered to each user.")
+    preference: Literal["auto", "hybrid"] = Field(
+        "auto", description="How preference is learnt: by replaying the past, or as URP's hybrid."
+    )
     score: Literal["linear", "product", "constrained"] = Field(
         "linear", description="How preference and reliability are combined."
     )
@@ -16,3 +21,26 @@ class RecommendingSettings(SettingsGroup):
     spread: bool = Field(
         True, description="Share users out over what tasks still need; false ranks each alone."
     )
+    exploration: float = Field(
+        0.2,
+        ge=0,
+        le=1,
+        description="Share of a new user's list that is gold. When spreading, half as much of "
+        "any list goes to categories that the user has not tried. 0 turns both off.",
+    )
+    min_reliability: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="Users get no tasks in a category where their reliability is lower. "
+        f"Unset, there is no minimum, except {CONSTRAINED_MINIMUM} for the constrained score.",
+    )
+    max_distance_km: float | None = Field(
+        None, gt=0, description="No task is offered further than this from the user."
+    )
+
+    @property
+    def required_reliability(self) -> float:
+        if self.min_reliability is not None:
+            return self.min_reliability
+        return CONSTRAINED_MINIMUM if self.score == "constrained" else 0.0

@@ -1,1 +1,1 @@
-"""Models of what users choose."""
+"""How much each user would like each task, and how offers are shared out."""

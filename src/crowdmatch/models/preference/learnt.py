@@ -1,0 +1,119 @@
+"""The default preference: a linear model and boosted trees, both taught by the platform's past.
+
+Preference is the odds of a take against those of an average pair, put on [0, 1]. So 0.5 means
+"as likely as usual", whether the platform sees one take in two views or one in a thousand.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+
+from crowdmatch.models.arrays import Codes, Mask
+from crowdmatch.models.preference.features import Pairs
+from crowdmatch.models.preference.linear import Linear, fit_linear
+from crowdmatch.models.preference.model import Cause, Judgement
+from crowdmatch.models.preference.records import (
+    CATEGORY,
+    Catalogue,
+    Columns,
+    History,
+    Singles,
+    Slates,
+    Visits,
+)
+from crowdmatch.models.preference.sketch import Sketcher
+from crowdmatch.models.preference.trees import Forest, grow, to_forest
+
+# Trees need this many takes and as many refusals, and then get half of the say.
+TAKES_FOR_TREES = 400
+MOST_SAY_FOR_TREES = 0.9
+# In log odds: the user has met this very task, and passed it over, given it up or got it already.
+SEEN_BEFORE = -1.5
+# In log odds: less than this is not worth naming as a cause.
+LEAST_CAUSE = 0.1
+
+
+@dataclass(frozen=True)
+class LearntPreference:
+    history: History
+    catalogue: Catalogue
+    tasks: Codes
+    of_task: Columns
+    """Per slot, tonight's `task_features`."""
+    linear: Linear
+    forest: Forest | None
+    say_of_trees: float
+    usual_log_odds: float
+    sketcher: Sketcher
+
+    @classmethod
+    def fit(
+        cls,
+        history: History,
+        catalogue: Catalogue,
+        tasks: Codes,
+        of_task: Columns,
+        examples: Columns,
+        taken: Mask,
+        seed: int,
+    ) -> Self:
+        linear, forest, say = fit_linear(examples, taken), None, 0.0
+        evidence = int(min(taken.sum(), (~taken).sum()))
+        if evidence >= TAKES_FOR_TREES:
+            forest = to_forest(*grow({**examples, "linear": linear.terms(examples)}, taken, seed))
+            say = min(evidence / (evidence + TAKES_FOR_TREES), MOST_SAY_FOR_TREES)
+        usual = float(logit((taken.sum() + 1) / (len(taken) + 2)))
+        sketcher = Sketcher.of(linear, catalogue, tasks, of_task)
+        return cls(history, catalogue, tasks, of_task, linear, forest, say, usual, sketcher)
+
+    def appeal(self) -> Singles:
+        return self.sketcher.appeal
+
+    def judge(self, visits: Visits, visit: Codes, slot: Codes) -> Judgement:
+        pairs = Pairs(Slates(visits, visit, self.tasks[slot]), self.history, self.catalogue)
+        columns = pairs.features({name: values[slot] for name, values in self.of_task.items()})
+        terms = self.linear.terms(columns)
+        log_odds = terms + self.linear.level
+        if self.forest:
+            by_trees = self.forest.log_odds({**columns, "linear": terms})
+            log_odds += self.say_of_trees * (by_trees - log_odds)
+        log_odds += SEEN_BEFORE * pairs.seen_before()
+        preference = expit(log_odds - self.usual_log_odds)
+        # Without passes in the logs, nothing says how often a task that is seen gets taken.
+        take_chance = expit(log_odds) if self.history.has_passes else preference
+        return Judgement(preference, take_chance, self._causes(columns))
+
+    def sketch(self, visits: Visits, slot: Codes) -> Singles:
+        return self.sketcher.draw(visits, slot, self.history, self.catalogue)
+
+    def by_category(self, visits: Visits) -> Singles:
+        _, example = np.unique(self.catalogue.category.code, return_index=True)
+        slates = Slates.crossing(visits, example.astype(np.int32))
+        taste = Pairs(slates, self.history, self.catalogue).taste(CATEGORY)
+        preference: Singles = expit(self.linear.terms(taste))
+        return preference.reshape(len(visits), len(example))
+
+    def _causes(self, columns: Columns) -> NDArray[np.int8]:
+        """The largest term of the linear model, among those whose words would be true."""
+        term = {name: self.linear.term(name, columns[name]) for name in self.linear.weights}
+        claims = [
+            (Cause.PAY, term["pay"], columns["pay"] > 0),
+            (Cause.SIMILAR_USERS, term["similar_takers"], columns["similar_takers"] > 0),
+            (Cause.UPTAKE, term["takes_in_a_day"], columns["takes_in_a_day"] > 1),
+        ]
+        for name in self.catalogue.traits:
+            taste = term[f"lift:{name}"] + term.get(f"readiness:{name}", 0)
+            cause = Cause.CATEGORY if name == CATEGORY else Cause.ATTRIBUTE
+            claims.append((cause, taste, columns[f"taken:{name}"] > 0))
+        if "distance" in term:
+            near = columns["distance"] < self.linear.typical["distance"]
+            claims.append((Cause.DISTANCE, term["distance"] + term["detour"], near))
+        largest = np.full(len(columns["pay"]), LEAST_CAUSE, np.float32)
+        causes = np.zeros(len(largest), np.int8)
+        for cause, size, holds in claims:
+            wins = holds & (size > largest)
+            causes, largest = np.where(wins, np.int8(cause), causes), np.where(wins, size, largest)
+        return causes

@@ -1,0 +1,101 @@
+"""A logistic model that starts from common sense, so that a first night is already ranked well.
+
+Its weights have a normal prior around `COMMON_SENSE`, and the platform's past moves them.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from crowdmatch.models.arrays import Floats, Mask
+from crowdmatch.models.preference.records import CATEGORY, Columns, Singles
+
+# By feature, or by the part of its name before the colon.
+COMMON_SENSE = {
+    f"lift:{CATEGORY}": 0.7,
+    f"readiness:{CATEGORY}": 1.0,
+    "lift": 0.5,
+    "readiness": 0.7,
+    "pay": 0.3,
+    "distance": -0.7,
+    "detour": -0.2,
+    "age": -0.1,
+    "usual_hours_open": 0.5,
+    "similar_takers": 0.5,
+    "takes_in_a_day": 0.0,
+    "takes": 0.0,
+    "take_odds": 0.0,
+    "user_odds": 0.5,
+}
+# Where passes are logged, what a user takes most is largely what they were shown most.
+LIFT_BESIDE_READINESS = 0.25
+PRIOR_PRECISION = 10.0
+LEVEL_PRECISION = 0.1
+NEWTON_STEPS = 8
+LONGEST_STEP = 1.0
+
+
+@dataclass(frozen=True)
+class Linear:
+    weights: Mapping[str, float]
+    typical: Mapping[str, float]
+    """Per feature, the value that adds nothing. One that is not known counts as typical."""
+    level: float
+
+    def term(self, name: str, values: Singles) -> Singles:
+        return _centred(values, self.typical[name]) * np.float32(self.weights[name])
+
+    def terms(self, columns: Columns) -> Singles:
+        """What the given columns add to the log odds."""
+        total = np.zeros(len(next(iter(columns.values()))), np.float32)
+        for name in self.weights:
+            if name in columns:
+                total += self.term(name, columns[name])
+        return total
+
+
+def fit_linear(columns: Columns, taken: Mask) -> Linear:
+    prior = _common_sense(columns)
+    typical = {name: _known_mean(columns[name]) for name in prior}
+    centred = [_centred(columns[name], typical[name]) for name in prior]
+    level, *weights = _most_probable(
+        np.stack([np.ones(len(taken), np.float32), *centred]),
+        taken,
+        prior=np.array([0, *prior.values()]),
+        precision=np.array([LEVEL_PRECISION] + [PRIOR_PRECISION] * len(prior)),
+    ).tolist()
+    return Linear(dict(zip(prior, weights, strict=True)), typical, level)
+
+
+def _common_sense(columns: Columns) -> dict[str, float]:
+    prior = {}
+    for name in columns:
+        family, _, trait = name.partition(":")
+        weight = COMMON_SENSE.get(name, COMMON_SENSE.get(family))
+        if weight is not None:
+            shown = family == "lift" and f"readiness:{trait}" in columns
+            prior[name] = weight * (LIFT_BESIDE_READINESS if shown else 1)
+    return prior
+
+
+def _most_probable(design: Singles, taken: Mask, prior: Floats, precision: Floats) -> Floats:
+    """Newton's method. Unlike a matrix product, `einsum` adds up alike on any number of threads."""
+    weights = np.zeros_like(prior) if len(taken) else prior
+    for _ in range(NEWTON_STEPS):
+        chance = expit(np.einsum("f,fn->n", weights.astype(np.float32), design))
+        slope = np.einsum("fn,n->f", design, taken - chance) - precision * (weights - prior)
+        curvature = np.einsum("fn,gn->fg", design * (chance * (1 - chance)), design)
+        step = np.linalg.solve(curvature + np.diag(precision), slope)
+        weights = weights + step / max(1, np.abs(step).max() / LONGEST_STEP)
+    return weights
+
+
+def _centred(values: Singles, typical: float) -> Singles:
+    return np.where(np.isnan(values), np.float32(0), values - np.float32(typical))
+
+
+def _known_mean(values: Singles) -> float:
+    known = values[~np.isnan(values)]
+    return float(known.mean(dtype=np.float64)) if len(known) else 0.0

@@ -1,0 +1,68 @@
+"""The tasks' own columns, in the form that preference models read."""
+
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from crowdmatch.models.preference.records import CATEGORY, Catalogue, Singles, Trait
+from crowdmatch.recommending.past import places_of, singles
+from crowdmatch.staging.snapshot import Snapshot
+
+HOURS_PER_PART_OF_DAY = 4
+# An attribute with more distinct numbers than this is a quantity, and is cut into bands.
+MOST_NUMBERED_CLASSES = 24
+BANDS = 8
+# A value that fewer tasks share, such as a link, says nothing about another task.
+LEAST_TASKS_PER_VALUE = 2
+
+
+def catalogue_of(snapshot: Snapshot) -> Catalogue:
+    tasks = snapshot.tasks
+    columns = {f"column {column.name}": column for column in snapshot.attributes}
+    traits = {name: _attribute(columns[name]) for name in sorted(columns)}
+    traits["opening time"] = _numbered(tasks["opens_at"].dt.hour() // HOURS_PER_PART_OF_DAY)
+    category = Trait.of(tasks["category"].to_numpy(writable=True), len(snapshot.categories))
+    return Catalogue(
+        traits={CATEGORY: category, **{k: t for k, t in traits.items() if _varies(t)}},
+        pay=_relative_pay(tasks["payment"]),
+        place=places_of(tasks),
+        opens=days_from(snapshot.at, tasks["opens_at"]),
+        closes=days_from(snapshot.at, tasks["closes_at"]),
+        needed=singles(tasks["answers_needed"]),
+    )
+
+
+def days_from(at: datetime, times: pl.Series) -> Singles:
+    return singles((times - at).dt.total_microseconds() / 86400e6)
+
+
+def _relative_pay(payment: pl.Series) -> Singles:
+    """The log of pay over the median, in any currency, with room for tasks that pay nothing."""
+    pay, paid = payment.clip(lower_bound=0).to_numpy(), payment.filter(payment > 0).to_numpy()
+    median = np.median(paid) if len(paid) else 1
+    relative: Singles = np.log((np.minimum(pay / median, 1e3) + 0.1) / 1.1).astype(np.float32)
+    return relative
+
+
+def _attribute(text: pl.Series) -> Trait:
+    numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
+    if numbers.null_count() == text.null_count() and numbers.n_unique() > MOST_NUMBERED_CLASSES:
+        if not _are_ids(numbers.drop_nulls()):
+            return _numbered(((numbers.rank("min") - 1) / numbers.count() * BANDS).floor())
+    counts = text.drop_nulls().alias("value").value_counts()
+    shared = counts.filter(pl.col("count") >= LEAST_TASKS_PER_VALUE).sort("count", "value")
+    return _numbered(text.cast(pl.Enum(shared["value"]), strict=False).to_physical())
+
+
+def _are_ids(numbers: pl.Series) -> bool:
+    """Whole numbers that repeat a lot, such as a requester's id."""
+    return bool((numbers == numbers.floor()).all()) and 10 * numbers.n_unique() <= len(numbers)
+
+
+def _numbered(number: pl.Series) -> Trait:
+    return Trait.of((number.cast(pl.Int32) + 1).fill_null(0).to_numpy(writable=True))
+
+
+def _varies(trait: Trait) -> bool:
+    return bool((trait.code != trait.code[:1]).any())

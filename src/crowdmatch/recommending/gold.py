@@ -1,0 +1,88 @@
+"""Gold tasks for new users, so that their reliability is learnt quickly.
+
+Gold is often old and much answered, which would show in its preference. So each gold task passes
+for one of the user's ordinary offers: it takes that offer's preference and its place in the list.
+"""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from crowdmatch.models.arrays import Codes
+from crowdmatch.models.preference.model import Cause
+from crowdmatch.recommending.plan import Plan
+from crowdmatch.settings import Settings
+
+USERS_AT_ONCE = 1024
+# Each group of users draws from its own sample of the gold, which bounds the work.
+GOLD_AT_ONCE = 1024
+
+
+def mix_in_gold(plan: Plan, offers: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    share = min(math.ceil(settings.exploration * settings.top), settings.top - 1)
+    gold = np.flatnonzero(plan.tasks["gold"].to_numpy()).astype(np.int32)
+    users = np.flatnonzero(plan.crowd.new).astype(np.int32)
+    if not (share and len(gold) and len(users)):
+        return offers
+    rng = plan.random(settings, "gold")
+    drawn = pl.concat(
+        _draw(plan, group, rng.permutation(gold)[:GOLD_AT_ONCE], share, settings)
+        for group in np.split(users, range(USERS_AT_ONCE, len(users), USERS_AT_ONCE))
+    )
+    offers = offers.with_columns(gold=plan.tasks["gold"].gather(offers["slot"]))
+    drawn = _top_up(plan, drawn, offers, share, settings)
+    return _swap_in(offers, drawn, rng.random(offers.height), settings.top)
+
+
+def _draw(plan: Plan, users: Codes, gold: Codes, count: int, settings: Settings) -> pl.DataFrame:
+    """Up to `count` gold tasks at random for each user, of those that the user may be offered."""
+    luck = plan.random(settings, "gold", users[0]).random((len(users), len(gold)), np.float32)
+    luck[~plan.allowed(users, gold, settings)] = np.inf
+    count = min(count, len(gold))
+    column = np.argpartition(luck, count - 1, axis=1)[:, :count].ravel()
+    row = np.repeat(np.arange(len(users)), count)
+    drawn = pl.DataFrame({"user": users[row], "slot": gold[column], "luck": luck[row, column]})
+    return drawn.filter(pl.col("luck").is_finite()).sort("user", "luck", "slot").drop("luck")
+
+
+def _top_up(
+    plan: Plan, drawn: pl.DataFrame, offers: pl.DataFrame, share: int, settings: Settings
+) -> pl.DataFrame:
+    """What is still wanted of the draw, given the gold that lists already hold."""
+    held = offers.filter("gold")
+    return (
+        drawn.join(held, on=["user", "slot"], how="anti", maintain_order="left")
+        .join(held.group_by("user").len("held"), on="user", how="left", maintain_order="left")
+        .with_columns(turn=pl.int_range(pl.len()).over("user"))
+        .filter(pl.col("turn") + pl.col("held").fill_null(0) < share)
+        .drop("held")
+    )
+
+
+def _swap_in(offers: pl.DataFrame, gold: pl.DataFrame, luck: np.ndarray, top: int) -> pl.DataFrame:
+    """Pair each gold task with a random ordinary offer, which leaves if the list is too long."""
+    doubles = (
+        offers.with_columns(luck=luck, listed=pl.len().over("user").cast(pl.Int64))
+        .filter(~pl.col("gold"))
+        .join(gold, on="user", how="semi")
+        .sort("user", "luck", "slot")
+        .with_columns(turn=pl.int_range(pl.len()).over("user"))
+        .rename({"slot": "double"})
+    )
+    n_doubles = doubles.group_by("user").len("doubles")
+    paired = (
+        gold.join(n_doubles, on="user", how="left")
+        .with_columns(place="turn", turn=pl.col("turn") % pl.col("doubles"))
+        .join(doubles, on=["user", "turn"], how="left")
+    )
+    displaced = paired.filter(pl.col("listed") + pl.col("place") >= top)
+    kept = offers.join(displaced.select("user", slot="double"), on=["user", "slot"], how="anti")
+    added = paired.with_columns(
+        pl.col("preference").fill_null(0.5),
+        pl.col("round").fill_null(1),
+        pl.col("chance").fill_null(0),
+        cause=pl.lit(Cause.NONE, pl.Int8),
+    )
+    columns = ["user", "slot", "preference", "cause", "round", "chance"]
+    return pl.concat([kept.select(columns), added.select(columns)]).sort("user", "slot")

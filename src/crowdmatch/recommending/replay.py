@@ -1,0 +1,171 @@
+"""Examples to learn from: past choices, each described as things stood before it was made.
+
+Where the logs record browsing, a task that was taken is set against those that were passed over,
+and a task never seen is no example. Elsewhere it is set against a sample of what was open.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from crowdmatch.models.arrays import Codes, Mask
+from crowdmatch.models.preference.features import Pairs, task_features
+from crowdmatch.models.preference.records import (
+    LONG_AGO,
+    Catalogue,
+    Columns,
+    History,
+    Singles,
+    Slates,
+)
+from crowdmatch.recommending.past import Past, singles, uptake
+from crowdmatch.settings import Settings
+
+EXAMPLES = 120_000
+# A busy platform's examples still cover a week, and no one user's day crowds out the others.
+LEAST_NIGHTS = 7
+MOST_NIGHTS = 365
+MOST_PER_VISIT = 30
+UNSEEN_PER_TAKE = 6
+# Nights are replayed when they hold this share of the choices that could be used.
+LEAST_SHARE_BY_NIGHT = 0.2
+FOLDS = 8
+
+
+@dataclass(frozen=True)
+class Examples:
+    columns: Columns
+    taken: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    past: Past
+    catalogue: Catalogue
+    settings: Settings
+
+    def examples(self) -> Examples:
+        """From past nights. Logs that have too few, or no times, are cut into random folds."""
+        rng = np.random.default_rng(self.settings.seed)
+        nights = pl.concat([_NO_CHOICES, *self._nights(rng)])
+        usable = min(self.past.matrix.height, self._choices_wanted)
+        if nights["seen"].sum() >= LEAST_SHARE_BY_NIGHT * usable:
+            return self._describe(nights, self.past.matrix, self.past.history)
+        folds = list(self._folds(rng))
+        return Examples(
+            {name: np.concatenate([f.columns[name] for f in folds]) for name in folds[0].columns},
+            np.concatenate([fold.taken for fold in folds]),
+        )
+
+    @property
+    def _choices_wanted(self) -> int:
+        return EXAMPLES // (1 if self.past.history.has_passes else 1 + UNSEEN_PER_TAKE)
+
+    def _nights(self, rng: np.random.Generator) -> Iterator[pl.DataFrame]:
+        """Newest first, what users did in the day after a night with the tasks open at it."""
+        seen = self.past.history.seen
+        night = np.floor(seen).clip(-MOST_NIGHTS - 1, -1).astype(np.int16)
+        rows_per_night = np.bincount(-night)[: MOST_NIGHTS + 1]
+        opens, ends = self._lives()
+        wanted, first_row = self._choices_wanted, seen.min(initial=0)
+        for moment in -np.flatnonzero(rows_per_night):
+            if wanted <= 0 or moment <= first_row:
+                return
+            is_open = ~(opens > moment) & ~(ends <= moment)
+            rows = self.past.matrix[np.flatnonzero(night == moment)]
+            rows = rows.filter(is_open[rows["task"].to_numpy()])
+            choices = self._choices(rows, is_open, self._choices_wanted // LEAST_NIGHTS, rng)
+            wanted -= int(choices["seen"].sum())
+            yield choices.with_columns(moment=pl.lit(moment, pl.Float32))
+
+    def _lives(self) -> tuple[Singles, Singles]:
+        """When each task opened, and when it closed or filled up. Either may be NaN."""
+        progress = self.past.progress
+        full = progress["finishers"].to_numpy() >= self.catalogue.needed
+        filled = np.where(full, np.fmax(singles(progress["last_finished"]), LONG_AGO), np.nan)
+        return self.catalogue.opens, np.fmin(self.catalogue.closes, filled)
+
+    def _folds(self, rng: np.random.Generator) -> Iterator[Examples]:
+        """Each fold's choices, described from all the other folds."""
+        matrix, wanted = self.past.matrix, self._choices_wanted
+        fold = rng.integers(FOLDS, size=matrix.height, dtype=np.int8)
+        any_task = np.ones(len(self.catalogue.pay), dtype=bool)
+        for number in range(FOLDS):
+            held = fold == number
+            choices = self._choices(matrix.filter(held), any_task, wanted, rng)
+            choices = choices.with_columns(moment=pl.lit(0, pl.Float32))
+            found = self._describe(choices, matrix.filter(~held), self.past.history.only(~held))
+            # How things stand tonight says nothing of how they stood when these were chosen.
+            unknown = np.full(len(found.taken), np.nan, np.float32)
+            yield Examples({**found.columns, **dict.fromkeys(TIMING, unknown)}, found.taken)
+            wanted -= int(choices["seen"].sum())
+            if wanted <= 0:
+                return
+
+    def _choices(
+        self, rows: pl.DataFrame, is_open: Mask, most: int, rng: np.random.Generator
+    ) -> pl.DataFrame:
+        """About `most` of the matrix rows, by whole users, with unseen tasks added if need be."""
+        rows = rows.select("user", "task", taken=pl.col("taken").is_not_null(), seen=True)
+        user = rows["user"].to_numpy()
+        _, visit, size = np.unique(user, return_inverse=True, return_counts=True)
+        share = most / max(np.minimum(size, MOST_PER_VISIT).sum(), 1)
+        kept = (rng.random(len(size)) < share)[visit]
+        rows = rows.filter(kept & (rng.random(len(user)) * size[visit] < MOST_PER_VISIT))
+        if self.past.history.has_passes or rows.is_empty():
+            return rows
+        user = rows["user"].to_numpy().repeat(UNSEEN_PER_TAKE)
+        task = rng.choice(np.flatnonzero(is_open).astype(np.int32), len(user))
+        unseen = pl.DataFrame({"user": user, "task": task}).with_columns(taken=False, seen=False)
+        return pl.concat([rows, unseen])
+
+    def _describe(self, choices: pl.DataFrame, matrix: pl.DataFrame, history: History) -> Examples:
+        choices = self._without_known(choices).sort("moment", "user", "task", "seen")
+        visit = choices.select(pl.struct("moment", "user").rle_id()).to_series()
+        firsts = choices.filter(visit.is_first_distinct())
+        visits = self.past.visits(_codes(firsts["user"]), singles(firsts["moment"]))
+        task, moment = _codes(choices["task"]), singles(choices["moment"])
+        interest = uptake(matrix, task, moment, self.settings)
+        pairs = Pairs(Slates(visits, _codes(visit), task), history, self.catalogue)
+        columns = pairs.features(task_features(self.catalogue, task, moment, interest))
+        return Examples(columns, choices["taken"].to_numpy())
+
+    def _without_known(self, choices: pl.DataFrame) -> pl.DataFrame:
+        """Drop the tasks drawn as unseen that the user had in fact met by the end of that day."""
+        if choices["seen"].all():
+            return choices
+        met = self.past.matrix.select("user", "task", met="seen")
+        met = met.filter(pl.col("user").is_in(choices["user"].unique().implode()))
+        choices = choices.join(met, on=["user", "task"], how="left")
+        known = (pl.col("met") < pl.col("moment") + 1).fill_null(False)
+        return choices.filter(pl.col("seen") | ~known)
+
+
+TIMING = (
+    "age",
+    "days_left",
+    "life_spent",
+    "takes_in_a_day",
+    "takes_in_three_days",
+    "takes_per_day",
+    "idle_days",
+    "age_over_usual",
+    "days_left_over_usual",
+    "opened_since_visit",
+    "usual_hours_open",
+)
+_NO_CHOICES = pl.DataFrame(
+    schema={
+        "user": pl.Int32,
+        "task": pl.Int32,
+        "taken": pl.Boolean,
+        "seen": pl.Boolean,
+        "moment": pl.Float32,
+    }
+)
+
+
+def _codes(column: pl.Series) -> Codes:
+    return column.cast(pl.Int32).to_numpy(writable=True)
