@@ -1,11 +1,70 @@
-"""Cells of any type as text."""
+"""Cells of any type as text, spelled the same whichever format they came in."""
+
+import json
+import math
 
 import polars as pl
 
+CHOICE_SEPARATOR = "|"
+PLACEHOLDERS = ["na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"]
+"""What programs write for a missing number or time, in lower case. As labels these are kept."""
+
 
 def as_text(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_float():
-        cells = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    elif isinstance(cells.dtype, pl.List):
-        cells = cells.cast(pl.List(pl.String)).list.join("|")
-    return cells.cast(pl.String).str.strip_chars().replace("", None)
+    """Text without padding, and null where a cell is empty."""
+    if cells.dtype.is_integer() or cells.dtype == pl.Boolean:
+        return cells.cast(pl.String)
+    if cells.dtype.is_float() or cells.dtype.is_decimal():
+        return _number_text(cells)
+    if cells.dtype in (pl.List(pl.String), pl.List(pl.Int64)):
+        return as_text(cells.cast(pl.List(pl.String)).list.join(CHOICE_SEPARATOR))
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
+        return as_text(pl.Series(cells.name, map(spell, cells.to_list()), pl.String))
+    text = cells.cast(pl.String)
+    return text if _is_trim(text) else text.str.strip_chars().replace("", None)
+
+
+def spell(value: object) -> str | None:
+    """One Python value as text."""
+    match value:
+        case None:
+            return None
+        case str():
+            return value if value.isascii() else value.encode(errors="replace").decode()
+        case bool():
+            return str(value).lower()
+        case float():
+            whole = value.is_integer()
+            return None if math.isnan(value) else str(int(value) if whole else value)
+        case bytes():
+            return value.decode(errors="backslashreplace")
+        case list() | tuple() if not any(isinstance(item, dict | list) for item in value):
+            return CHOICE_SEPARATOR.join(filter(None, map(spell, value)))
+        case list() | tuple() | dict():
+            return spell(json.dumps(value, ensure_ascii=False, sort_keys=True, default=str))
+    return str(value)
+
+
+def without_placeholders(text: pl.Series) -> pl.Series:
+    return blank_where(text, text.str.to_lowercase().is_in(PLACEHOLDERS))
+
+
+def blank_where(cells: pl.Series, unwanted: pl.Series) -> pl.Series:
+    return pl.select(pl.when(unwanted).then(None).otherwise(cells)).to_series().alias(cells.name)
+
+
+def _number_text(numbers: pl.Series) -> pl.Series:
+    if numbers.dtype.is_decimal():
+        return numbers.cast(pl.String).str.replace(r"\.0*$|(\.\d*[1-9])0+$", "$1")
+    whole = blank_where(numbers, numbers != numbers.floor()).cast(pl.Int64, strict=False)
+    if whole.null_count() == numbers.null_count():
+        return whole.cast(pl.String)
+    return whole.cast(pl.String).fill_null(numbers.fill_nan(None).cast(pl.String))
+
+
+def _is_trim(text: pl.Series) -> bool:
+    """Whether all cells start and end with visible ASCII: a quicker look than stripping is."""
+    raw = pl.first().cast(pl.Binary)
+    edges = (raw.bin.get(place, null_on_oob=True) for place in (0, -1))
+    is_visible = [edge.is_between(ord("!"), ord("~")).sum() == raw.count() for edge in edges]
+    return bool(text.to_frame().select(pl.all_horizontal(is_visible)).item())

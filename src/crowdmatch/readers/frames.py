@@ -1,50 +1,74 @@
-"""Tables that are already in memory."""
+"""Read a table that is already in memory."""
 
+import sys
 from typing import Any
 
 import polars as pl
 
-from crowdmatch.errors import InputError
 from crowdmatch.readers.batch import REJECT_SCHEMA, Batch
-from crowdmatch.readers.cells import as_text
-from crowdmatch.schemas import INPUTS, TEXT, TEXTS, TIME
+from crowdmatch.readers.blocks import Block, column_names, numbered
+from crowdmatch.readers.cells import spell
+from crowdmatch.readers.layouts import to_parts
+from crowdmatch.readers.parts import Part
+from crowdmatch.readers.rows import type_rows
+from crowdmatch.readers.source import Source
+from crowdmatch.readers.spelling import Spelling
+from crowdmatch.schemas import INPUTS
 from crowdmatch.settings import Settings
-
-ALIASES = {"task": "task_id", "worker": "user_id", "label": "value"}
 
 
 def read_frame(frame: Any, table: str, settings: Settings) -> Batch:
-    spec = INPUTS[table]
-    raw = frame.collect() if isinstance(frame, pl.LazyFrame) else pl.DataFrame(frame)
-    names = {**ALIASES, **settings.columns}
-    raw = raw.rename(lambda name: names.get(name, name))
-    columns: dict[str, Any] = {}
-    for column in spec.columns:
-        if column.name not in raw:
-            if column.required:
-                raise InputError(f"{table} has no column {column.name}; found {raw.columns}.")
-            continue
-        cells = raw[column.name]
-        if column.dtype == TEXT:
-            cells = as_text(cells)
-        elif column.dtype == TEXTS:
-            cells = as_text(cells).str.split("|")
-        elif column.dtype == TIME:
-            if cells.dtype == pl.String:
-                cells = cells.str.to_datetime(strict=False)
-            zoned = getattr(cells.dtype, "time_zone", None) is not None
-            columns[f"{column.name}_zoned"] = pl.lit(zoned)
-        columns[column.name] = cells.cast(column.dtype)
-    columns["line"] = pl.int_range(1, pl.len() + 1, dtype=pl.UInt32)
-    rows = raw.with_columns(**columns).select(
-        *(
-            name if name in columns else pl.lit(None, dtype).alias(name)
-            for name, dtype in spec.read_schema.items()
-        ),
-        *(as_text(raw[n]) for n in raw.columns if table == "tasks" and n not in spec.read_schema),
-    )
-    bad = pl.any_horizontal(pl.col(c.name).is_null() for c in spec.columns if c.required)
-    rejects = rows.filter(bad).select(
-        "line", reason=pl.lit("empty cell"), row=pl.lit(""), time=None, time_zoned=None
-    )
-    return Batch(table, rows.filter(~bad), rejects.cast(REJECT_SCHEMA))
+    """A Polars, pandas or Arrow table, typed and checked by the same code as a file."""
+    source = Source(f"the {table} table", settings)
+    cells = _to_polars(frame, source)
+    blocks = [Block(numbered(cells))] if cells.width else []
+    parts = [part for part in to_parts(iter(blocks), table, source) if part.table == table]
+    if not parts:
+        return Batch(table, INPUTS[table].read_schema.to_frame(), REJECT_SCHEMA.to_frame())
+    cells = pl.concat(part.cells for part in parts)
+    first = parts[0]
+    whole = Part(table, cells, first.broken, first.is_utc, first.date_order)
+    return type_rows(whole, Spelling(source, lambda: iter([cells])))
+
+
+def _to_polars(frame: Any, source: Source) -> pl.DataFrame:
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(frame, pandas.DataFrame | pandas.Series):
+        return _from_pandas(frame, source)
+    if isinstance(frame, pl.LazyFrame):
+        frame = frame.collect()
+    if isinstance(frame, pl.Series) or not hasattr(frame, "__arrow_c_stream__"):
+        kind = type(frame).__name__
+        raise source.error(f"it should be a Polars, pandas or Arrow table, not a {kind}")
+    cells = frame.clone() if isinstance(frame, pl.DataFrame) else pl.DataFrame(frame)
+    cells.columns = column_names(cells.columns, source)
+    return cells
+
+
+def _from_pandas(frame: Any, source: Source) -> pl.DataFrame:
+    """An index counts as columns. A Series holds values by task, as crowd-kit's gold does."""
+    if frame.ndim == 1:
+        frame = frame.rename_axis(["task_id", "user_id"][: frame.index.nlevels]).to_frame("value")
+    index = frame.index
+    is_row_number = type(index).__name__ == "RangeIndex" and (index.start, index.step) == (0, 1)
+    levels = [
+        (name, index.get_level_values(level).to_series())
+        for level, name in enumerate(index.names)
+        if name not in frame.columns and (name is not None or not is_row_number)
+    ]
+    pairs = [*levels, *frame.items()]
+    names = column_names([spell(name) or "" for name, _ in pairs], source)
+    return pl.DataFrame({name: _column(pair[1]) for name, pair in zip(names, pairs, strict=True)})
+
+
+def _column(cells: Any) -> pl.Series:
+    import pyarrow as pa
+
+    try:
+        return pl.Series(pa.array(cells, from_pandas=True))
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
+        # Mixed types, such as 7 beside "a7".
+        present = zip(cells, cells.notna(), strict=True)
+        return pl.Series(
+            [spell(cell) if known else None for cell, known in present], dtype=pl.String
+        )

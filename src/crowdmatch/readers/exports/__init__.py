@@ -1,1 +1,5 @@
-"""Platform exports."""
+"""Exports of labelling platforms, recognised by their columns."""
+
+
+def find_platform(headings):
+    return None

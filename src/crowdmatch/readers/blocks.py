@@ -1,0 +1,99 @@
+"""A file's cells under its own headings, before anything is known of their meaning."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from crowdmatch.readers.batch import REJECT_SCHEMA
+from crowdmatch.readers.source import Source
+
+BLOCK_ROWS = 1_000_000
+BLOCK_CELLS = 16_000_000
+BLOCK_BYTES = 128 * 2**20
+MAX_COLUMNS = 20_000
+MAX_REJECT_CHARACTERS = 1_000
+
+# Names that no heading can take, because headings are stripped of padding.
+LINE = " line"
+UNNAMED = " column "
+REPEAT = "\t"
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    cells: pl.DataFrame
+    """Consecutive rows, and their `LINE`."""
+    broken: pl.DataFrame = field(default_factory=REJECT_SCHEMA.to_frame)
+    """Rejects for the lines that could not be split into cells."""
+    header_line: int = 0
+    table: str | None = None
+    """The table that the file itself names, as a workbook does with a sheet."""
+
+    @property
+    def headings(self) -> list[str]:
+        return [name for name in self.cells.columns if name != LINE]
+
+
+def column_names(header: Sequence[str], source: Source) -> list[str]:
+    """Distinct names for a header's cells. `heading` gives back what was written."""
+    if len(header) > MAX_COLUMNS:
+        raise source.error(f"it has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}")
+    names: dict[str, None] = {}
+    for place, cell in enumerate(header, start=1):
+        name = " ".join(cell.split()) or f"{UNNAMED}{place}"
+        is_polars_pattern = name == "*" or name.startswith("^")
+        names[f"{REPEAT}{place}{REPEAT}{name}" if name in names or is_polars_pattern else name] = (
+            None
+        )
+    return list(names)
+
+
+def heading(name: str) -> str:
+    return name.rpartition(REPEAT)[2].strip()
+
+
+def numbered(cells: pl.DataFrame, first_line: int = 1) -> pl.DataFrame:
+    lines = pl.int_range(first_line, first_line + cells.height, dtype=pl.UInt32, eager=True)
+    return cells.with_columns(lines.alias(LINE))
+
+
+def text_cells(
+    rows: Sequence[Sequence[str | None]], names: Sequence[str], lines: Sequence[int]
+) -> pl.DataFrame:
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    cells = [
+        pl.Series(name, column, pl.String) for name, column in zip(names, columns, strict=True)
+    ]
+    return pl.DataFrame([*cells, pl.Series(LINE, lines, pl.UInt32)])
+
+
+def broken_lines(lines: Iterable[tuple[int, str, str]]) -> pl.DataFrame:
+    """Rejects from each line's number, reason and text."""
+    rows = [
+        (line, why, text[:MAX_REJECT_CHARACTERS].strip(), None, None) for line, why, text in lines
+    ]
+    return pl.DataFrame(rows, REJECT_SCHEMA, orient="row")
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    return replace(
+        blocks[0],
+        cells=pl.concat([block.cells for block in blocks], how="diagonal"),
+        broken=pl.concat([block.broken for block in blocks]),
+    )
+
+
+def gathered(pieces: Iterable[Block]) -> Iterator[Block]:
+    """Small blocks put together until they are large enough to be typed efficiently."""
+    waiting: list[Block] = []
+    rows = size = 0.0
+    for piece in pieces:
+        waiting.append(piece)
+        rows += piece.cells.height + piece.broken.height
+        size += piece.cells.estimated_size() + piece.broken.estimated_size()
+        if rows >= BLOCK_ROWS or rows * piece.cells.width >= BLOCK_CELLS or size >= BLOCK_BYTES:
+            yield joined(waiting)
+            waiting, rows, size = [], 0, 0
+    if waiting:
+        yield joined(waiting)

@@ -1,0 +1,105 @@
+"""One column's cells in the type that our schema declares, and null where they do not fit it."""
+
+import polars as pl
+
+from crowdmatch.readers.cells import CHOICE_SEPARATOR, as_text, blank_where
+from crowdmatch.readers.numbers import bare
+from crowdmatch.readers.records import parse
+from crowdmatch.readers.source import Source, quoted
+from crowdmatch.readers.spelling import Spelling
+from crowdmatch.schemas import COUNT, EVENT, FLAG, KIND, NUMBER, TEXTS, Column
+
+TRUE_WORDS = ("true", "t", "yes", "y", "1", "1.0", "x")
+FALSE_WORDS = ("false", "f", "no", "n", "0", "0.0")
+WORDS: dict[pl.DataType, dict[str, str | bool]] = {
+    FLAG: dict.fromkeys(TRUE_WORDS, True) | dict.fromkeys(FALSE_WORDS, False),
+    KIND: {"categorical": "categorical", "numeric": "numeric", "numerical": "numeric"},
+    EVENT: {
+        **{event: event for event in EVENT.categories},
+        **{"browsed": "browse", "selected": "select", "skipped": "skip", "completed": "complete"},
+    },
+}
+WHOLE_FLOAT = r"^(-?[0-9]+)\.0+$"
+ROUNDED_BY_EXCEL = r"^[1-9][.,][0-9]+E\+[1-9][0-9]$"
+SAMPLE_ROWS = 100
+
+
+def typed(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
+    """Any column but a time."""
+    if column.dtype in (NUMBER, COUNT):
+        return _numbers(cells, column, spelling)
+    text = as_text(cells)
+    if column.dtype == TEXTS:
+        return _options(text)
+    if column.dtype in WORDS:
+        return _words(text, column.dtype)
+    if cells.dtype.is_numeric():
+        return text
+    if column.name == "value":
+        return _values(text, spelling)
+    return _ids(text, spelling.source) if column.name.endswith("_id") else text
+
+
+def _ids(text: pl.Series, source: Source) -> pl.Series:
+    """Damage by another program shows all down a column, so its top is enough to look at."""
+    top = text.head(SAMPLE_ROWS)
+    if len(rounded := top.filter(top.str.contains(ROUNDED_BY_EXCEL))):
+        raise source.error(
+            f"a spreadsheet has rounded the ids in '{text.name}', as in {quoted(rounded[0])}; "
+            "export them again, as text"
+        )
+    if top.str.ends_with(".0").any() and text.str.contains(WHOLE_FLOAT).all():
+        source.note(f"every {text.name} ends in .0, which was dropped")
+        return text.str.replace(WHOLE_FLOAT, "$1")
+    return text
+
+
+def _values(text: pl.Series, spelling: Spelling) -> pl.Series:
+    if not _may_hold_numbers(text):
+        return text
+    return _without_point_zero(spelling.plain_numbers(text))
+
+
+def _may_hold_numbers(text: pl.Series) -> bool:
+    """False for words and for short codes, which need no respelling."""
+    cell = pl.first()
+    is_all_words = (cell.min() > "9") & (cell.max() < "\N{MINUS SIGN}")
+    return bool(text.to_frame().select(~is_all_words & (cell.str.len_bytes().max() > 2)).item())
+
+
+def _without_point_zero(text: pl.Series) -> pl.Series:
+    """A class code is 1 in one file and 1.0 in the next, where pandas met a gap."""
+    return text.str.replace(WHOLE_FLOAT, "$1") if text.str.ends_with(".0").any() else text
+
+
+def _numbers(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
+    if not cells.dtype.is_numeric():
+        cells = spelling.plain_numbers(bare(as_text(cells), is_money=column.name == "payment"))
+    numbers = cells.cast(NUMBER, strict=False)
+    fits = numbers.is_finite()
+    if column.bounds:
+        fits &= numbers.is_between(*column.bounds)
+    if column.dtype == COUNT:
+        fits &= numbers == numbers.floor()
+    return blank_where(numbers, ~fits).cast(column.dtype, strict=False)
+
+
+def _words(text: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if dtype != FLAG and (exact := text.cast(dtype, strict=False)).count() == text.count():
+        return exact
+    return text.str.to_lowercase().replace_strict(WORDS[dtype], default=None, return_dtype=dtype)
+
+
+def _options(text: pl.Series) -> pl.Series:
+    """Text split at bars, or a list as JSON or Python prints it."""
+    printed = text.filter(text.str.starts_with("[")).unique()
+    if len(printed):
+        lists = [parse(cell) or parse(cell.replace("'", '"')) for cell in printed]
+        barred = [
+            CHOICE_SEPARATOR.join(map(str, items)) if isinstance(items, list) else cell
+            for cell, items in zip(printed, lists, strict=True)
+        ]
+        text = text.replace(printed, barred)
+    option = pl.element().str.strip_chars().str.replace(WHOLE_FLOAT, "$1")
+    options = text.str.split(CHOICE_SEPARATOR).list.eval(option.filter(option != ""))
+    return blank_where(options, options.list.len() == 0)

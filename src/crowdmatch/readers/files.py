@@ -1,0 +1,38 @@
+"""Read one local file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from crowdmatch.readers.batch import Batch
+from crowdmatch.readers.formats import read_blocks
+from crowdmatch.readers.layouts import to_parts
+from crowdmatch.readers.parts import Part
+from crowdmatch.readers.rows import type_rows
+from crowdmatch.readers.source import Source
+from crowdmatch.readers.spelling import Spelling
+from crowdmatch.settings import Settings
+
+
+def read_file(path: Path, name: str, table: str | None, settings: Settings) -> Iterator[Batch]:
+    """The file's rows, in batches of about a million. A platform's export gives several tables.
+
+    `name` gives the format and is what messages show. Without `table`, the columns decide.
+    """
+    source = Source(name, settings)
+    spelling = Spelling(
+        source, lambda: (part.cells for part in _parts(path, table, Source(name, settings)))
+    )
+    for part in _parts(path, table, source):
+        yield type_rows(part, spelling)
+
+
+def _parts(path: Path, table: str | None, source: Source) -> Iterator[Part]:
+    try:
+        stream = path.open("rb")
+    except OSError as error:
+        raise source.error((error.strerror or "it cannot be opened").lower()) from None
+    with stream:
+        blocks = read_blocks(stream, source)
+        filled = (block for block in blocks if block.cells.height or block.broken.height)
+        parts = to_parts(filled, table, source)
+        yield from (part for part in parts if part.cells.height or part.broken.height)

@@ -1,0 +1,115 @@
+"""From a file's bytes to blocks of cells, by the format that its name gives."""
+
+import gzip
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from io import BufferedIOBase
+from pathlib import PurePosixPath
+from typing import BinaryIO, cast
+
+import polars as pl
+
+from crowdmatch.readers.blocks import (
+    BLOCK_ROWS,
+    LINE,
+    Block,
+    column_names,
+    gathered,
+    heading,
+    numbered,
+)
+from crowdmatch.readers.cells import as_text
+from crowdmatch.readers.decoding import read_text
+from crowdmatch.readers.delimited import read_delimited
+from crowdmatch.readers.records import read_json
+from crowdmatch.readers.source import Source
+
+TEXT_FORMATS: dict[str, Callable[[Iterator[bytes], Source], Iterator[Block]]] = {
+    ".csv": read_delimited,
+    ".tsv": read_delimited,
+    ".txt": read_delimited,
+    ".jsonl": read_json,
+    ".ndjson": read_json,
+    ".json": read_json,
+}
+SUFFIXES = (*TEXT_FORMATS, ".parquet", ".xlsx")
+OTHER_SIGNATURES = (b"PK\x03\x04", b"PAR1\x15", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")
+"""How zip, Parquet, gzip and old Excel files begin."""
+DAMAGE = (OSError, EOFError, UnicodeError, zlib.error, RecursionError)
+PARQUET_DAMAGE = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+def suffix_of(name: str) -> str:
+    return PurePosixPath(name.lower().removesuffix(".gz")).suffix
+
+
+def read_blocks(stream: BufferedIOBase, source: Source) -> Iterator[Block]:
+    """The whole file, without its blank rows and repeated headers."""
+    pieces = read_pieces(stream, source)
+    for block in gathered(pieces) if suffix_of(source.name) in TEXT_FORMATS else pieces:
+        yield replace(block, cells=_without_headers(_without_blanks(block.cells), source))
+
+
+def read_pieces(stream: BufferedIOBase, source: Source) -> Iterator[Block]:
+    suffix = suffix_of(source.name)
+    if suffix not in SUFFIXES:
+        raise source.error(f"its name should end in one of {', '.join(SUFFIXES)}, or those and .gz")
+    try:
+        if source.name.lower().endswith(".gz"):
+            stream = gzip.GzipFile(fileobj=stream)
+        signature = stream.read(8)
+        stream.seek(0)
+        if not signature:
+            return
+        if suffix == ".parquet":
+            yield from _read_parquet(stream, source)
+        elif suffix == ".xlsx":
+            from crowdmatch.readers.workbook import read_workbook
+
+            yield from read_workbook(stream, source)
+        elif signature.startswith(OTHER_SIGNATURES):
+            raise source.error("it is not text, but a workbook, archive or Parquet file; rename it")
+        else:
+            yield from TEXT_FORMATS[suffix](read_text(stream, source), source)
+    except DAMAGE as error:
+        raise source.damaged(error) from None
+
+
+def _read_parquet(stream: BufferedIOBase, source: Source) -> Iterator[Block]:
+    try:
+        table = pl.scan_parquet(cast(BinaryIO, stream))
+        for start in range(0, table.select(pl.len()).collect().item(), BLOCK_ROWS):
+            cells = table.slice(start, BLOCK_ROWS).collect()
+            cells.columns = column_names(cells.columns, source)
+            yield Block(numbered(cells, start + 1))
+    except PARQUET_DAMAGE as error:
+        raise source.damaged(error) from None
+
+
+def _without_blanks(cells: pl.DataFrame) -> pl.DataFrame:
+    blank = cells
+    for name in cells.drop(LINE).columns:
+        blank = blank.filter(as_text(blank[name]).is_null())
+        if blank.is_empty():
+            return cells
+    return cells.filter(~cells[LINE].is_in(blank[LINE].implode()))
+
+
+def _without_headers(cells: pl.DataFrame, source: Source) -> pl.DataFrame:
+    """Files that were joined end to end repeat their header, and must keep its order."""
+    names = [name for name in cells.columns if name != LINE and name == heading(name)]
+    if not names or any(dtype != pl.String for dtype in cells.select(names).dtypes):
+        return cells
+    repeats = cells
+    for name in names:
+        repeats = repeats.filter(as_text(repeats[name]).is_in(names))
+        if repeats.is_empty():
+            return cells
+    lines = []
+    for line, *row in repeats.select(LINE, pl.col(names).str.strip_chars()).iter_rows():
+        if row == names:
+            lines.append(line)
+        elif set(row) == set(names):
+            raise source.error(f"line {line} repeats the header in another order; split it there")
+    return cells.filter(~pl.col(LINE).is_in(lines))

@@ -1,0 +1,109 @@
+"""Which row is the header, and which of its columns are ours."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from crowdmatch.errors import InputError
+from crowdmatch.readers.blocks import heading
+from crowdmatch.readers.source import Source, listed, quoted
+from crowdmatch.schemas import INPUTS, Table
+from crowdmatch.settings import Settings
+
+HEADER_SEARCH_ROWS = 100
+ALIASES = {
+    "task_id": ("task",),
+    "user_id": ("worker", "worker_id", "user"),
+    "value": ("label", "answer", "true_label"),
+    "time": ("timestamp",),
+    "lat": ("latitude",),
+    "lon": ("longitude", "lng"),
+}
+EXPORT_IDS = ("HITId", "ASSIGNMENT:worker_id", "_unit_id", "classification_id", "sheet_key")
+OUR_NAMES = {column.name for table in INPUTS.values() for column in table.columns}
+
+
+def key(name: str) -> str:
+    """What is left of a heading without case, padding and punctuation: `Task ID` is `task_id`."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", heading(name)).casefold()))
+
+
+ID_KEYS = {
+    key(n) for n in ("task_id", "user_id", *ALIASES["task_id"], *ALIASES["user_id"], *EXPORT_IDS)
+}
+KNOWN_KEYS = ID_KEYS | {key(n) for ours in OUR_NAMES for n in (ours, *ALIASES.get(ours, ()))}
+
+
+def familiarity(row: Iterable[str], settings: Settings) -> int:
+    """How many cells are headings that we know, or 0 if none of them names an id."""
+    keys = set(map(key, row))
+    mapped = {key(_scoped(theirs)[1]) for theirs in settings.columns}
+    return len(keys & (KNOWN_KEYS | mapped)) if keys & (ID_KEYS | mapped) else 0
+
+
+def find_header(rows: Sequence[Sequence[str]], settings: Settings) -> int:
+    """The place of the header among a file's first rows, below any title or remarks.
+
+    It is the first of the rows that are wide enough and hold the most known headings.
+    """
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    enough = max(filled) / 2
+
+    def merit(place: int) -> tuple[bool, bool, bool]:
+        known = familiarity(rows[place], settings)
+        return known > 1, filled[place] > enough, known > 0
+
+    return max(range(len(rows)), key=merit)
+
+
+def match_columns(headings: Sequence[str], table: Table, source: Source) -> dict[str, str]:
+    """Our column names, each with the heading that holds it: by setting, by name or by alias."""
+    by_key = defaultdict(list)
+    for name in headings:
+        by_key[key(name)].append(name)
+    mapped = _mapped_keys(table, source.settings)
+    matches = {}
+    for ours in table.schema:
+        chosen = [name for k, target in mapped.items() if target == ours for name in by_key[k]]
+        named, aliased = (
+            [name for k in map(key, names) if k not in mapped for name in by_key[k]]
+            for names in ([ours], ALIASES.get(ours, ()))
+        )
+        if chosen and named:
+            source.note(f"{ours} is taken from {listed(chosen)}, as the setting 'columns' says")
+        if candidates := chosen or named or aliased:
+            matches[ours] = _only(candidates, ours, source)
+    return matches
+
+
+def missing_columns(matches: Iterable[str], table: Table) -> list[str]:
+    return [c.name for c in table.columns if c.required and c.name not in matches]
+
+
+def _only(candidates: list[str], ours: str, source: Source) -> str:
+    if len(candidates) > 1:
+        raise source.error(
+            f"the columns {listed(map(heading, candidates))} could each be {ours}; "
+            "rename one, or choose with the setting 'columns'"
+        )
+    return candidates[0]
+
+
+def _mapped_keys(table: Table, settings: Settings) -> dict[str, str]:
+    mapped = {}
+    for theirs, ours in settings.columns.items():
+        if ours not in OUR_NAMES:
+            raise InputError(
+                f"Setting 'columns' maps {quoted(theirs)} to {quoted(ours)}, which is none of our "
+                "columns; write your name first, as in annotator=user_id."
+            )
+        scope, name = _scoped(theirs)
+        if scope in (None, table.name) and ours in table.schema:
+            mapped[key(name)] = ours
+    return mapped
+
+
+def _scoped(name: str) -> tuple[str | None, str]:
+    """`tasks.id` is the column `id`, in the tasks table only."""
+    table, _, rest = name.partition(".")
+    return (table, rest) if table in INPUTS and rest else (None, name)

@@ -1,0 +1,76 @@
+"""Tell from its columns how a file is laid out, and turn its blocks into our tables."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby
+
+import polars as pl
+
+from crowdmatch.readers import sheet, wide
+from crowdmatch.readers.blocks import LINE, UNNAMED, Block, heading
+from crowdmatch.readers.exports import find_platform
+from crowdmatch.readers.headers import match_columns, missing_columns
+from crowdmatch.readers.parts import Part
+from crowdmatch.readers.source import Source, listed
+from crowdmatch.schemas import ANSWERS, INPUTS, TASKS, Table
+
+PANDAS_INDEX = ("Unnamed: ", "__index_level_")
+
+
+def names_itself(headings: Sequence[str]) -> bool:
+    """Whether the columns alone say what a file is, whatever it is called."""
+    return sheet.is_sheet(headings) or find_platform(headings) is not None
+
+
+def to_parts(blocks: Iterator[Block], table: str | None, source: Source) -> Iterator[Part]:
+    for named_table, run in groupby(blocks, lambda block: block.table):
+        first = next(run)
+        alike = chain([first], run)
+        spec = INPUTS[named_table or table or _table_shown(first, source)]
+        if sheet.is_sheet(first.headings):
+            yield from (sheet.reviews(block, source) for block in alike)
+        elif platform := find_platform(first.headings):
+            yield from platform.read(alike, source)
+        elif spec is ANSWERS and wide.is_wide(first, source):
+            yield from chain.from_iterable(wide.unpivot(block, source) for block in alike)
+        else:
+            yield from (_renamed(block, spec, source) for block in alike)
+
+
+def _table_shown(block: Block, source: Source) -> str:
+    """Answers, unless the columns can only be events."""
+    for table in (ANSWERS, INPUTS["events"]):
+        if not missing_columns(match_columns(block.headings, table, source), table):
+            return table.name
+    return ANSWERS.name
+
+
+def _renamed(block: Block, table: Table, source: Source) -> Part:
+    if not block.headings:
+        return Part(table.name, block.cells, block.broken)
+    matches = match_columns(block.headings, table, source)
+    if missing := missing_columns(matches, table):
+        raise source.error(_advice(missing, block, table))
+    columns = {ours: pl.col(theirs) for ours, theirs in matches.items()}
+    if table is TASKS:
+        columns |= _attributes([name for name in block.headings if name not in matches.values()])
+    return Part(table.name, block.cells.select(LINE, **columns), block.broken)
+
+
+def _attributes(names: list[str]) -> dict[str, pl.Expr]:
+    """An attribute such as `line` gets an underscore, to keep clear of the columns that we add."""
+    return {
+        heading(name) + "_" * (name in TASKS.read_schema): pl.col(name)
+        for name in names
+        if name == heading(name) and not name.startswith(PANDAS_INDEX)
+    }
+
+
+def _advice(missing: list[str], block: Block, table: Table) -> str:
+    found = listed(heading(name) for name in block.headings if not name.startswith(UNNAMED))
+    advice = (
+        f"{table.name} need the column{'s' * (len(missing) > 1)} {listed(missing)}, and it has "
+        f"{found}; map yours with the setting 'columns', as in --columns your_name={missing[0]}"
+    )
+    if table is ANSWERS and {"user_id", "value"} <= set(missing):
+        return f"{advice}, or use --wide if each column is a user"
+    return advice

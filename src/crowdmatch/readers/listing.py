@@ -1,0 +1,146 @@
+"""Find the logs in a folder, and the table that each belongs to."""
+
+import datetime
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+from crowdmatch.errors import InputError
+from crowdmatch.readers.formats import SUFFIXES, read_pieces, suffix_of
+from crowdmatch.readers.headers import match_columns, missing_columns
+from crowdmatch.readers.layouts import names_itself
+from crowdmatch.readers.source import Source
+from crowdmatch.schemas import INPUTS
+from crowdmatch.settings import Settings
+
+HOME_MARKER = "warehouse.duckdb"
+NEVER_READ = re.compile(
+    r"(^|/)(\.|~\$|__MACOSX/|_temporary/|truth\.parquet$)|\.te?mp\.[^/]*$", re.IGNORECASE
+)
+OFTEN_NOT_TABLES = (".txt", ".json")
+PATH_DATE = re.compile(
+    r"(?<!\d)(?:year=)?((?:19|20)\d\d)(?:([-/_.])(?:month=)?(\d\d?)\2(?:day=)?(\d\d?)(?!\d)"
+    r"|(\d\d)(\d\d)(?:\d{6}|\d{4})?(?![\da-f]))"
+)
+
+
+@dataclass(frozen=True)
+class LogFile:
+    name: str
+    """Its path within the logs, with forward slashes."""
+    url: str
+    size: int
+    table: str | None
+    """None where the columns decide, as in a platform's export."""
+    date: datetime.date | None
+
+
+@dataclass(frozen=True)
+class Listing:
+    files: tuple[LogFile, ...]
+    ignored: tuple[str, ...]
+
+
+def find_logs(location: str, settings: Settings) -> Listing:
+    """The logs in a folder at any depth, or the one file that `location` names. It may be a URL."""
+    system, root, found = _walk(location)
+    if root in found:
+        name = PurePosixPath(root).name
+        table = next(iter(_tables_named(name)), None)
+        url = system.unstrip_protocol(root)
+        return Listing((LogFile(name, url, found[root], table, path_date(name)),), ())
+    paths = {path.removeprefix(root).lstrip("/"): path for path in found}
+    files, ignored = [], []
+    for name in _outside_homes(sorted(paths)):
+        candidate = _Candidate(name, system, paths[name], settings)
+        tables = _tables_named(name) or _tables_named(f"{PurePosixPath(root).name}/-")
+        is_log, table = candidate.identify(tables)
+        if is_log:
+            url = system.unstrip_protocol(paths[name])
+            files.append(LogFile(name, url, found[paths[name]], table, path_date(name)))
+        else:
+            ignored.append(name)
+    return Listing(tuple(files), tuple(ignored))
+
+
+def path_date(name: str) -> datetime.date | None:
+    """The last date in a path: 2027-01-02, date=2027-01-02, 2027/01/02 or 20270102."""
+    for year, _, month, day, packed_month, packed_day in reversed(PATH_DATE.findall(name)):
+        with suppress(ValueError):
+            return datetime.date(int(year), int(month or packed_month), int(day or packed_day))
+    return None
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    name: str
+    system: Any
+    path: str
+    settings: Settings
+
+    def identify(self, tables: list[str]) -> tuple[bool, str | None]:
+        """Whether it is a log, and of which table. It is opened only if its path does not say."""
+        suffix = suffix_of(self.name)
+        if suffix not in SUFFIXES or NEVER_READ.search(self.name):
+            return False, None
+        is_sure = bool(tables) and suffix not in OFTEN_NOT_TABLES
+        if is_sure and len(tables) == 1:
+            return True, tables[0]
+        if suffix == ".parquet" and not tables:
+            return False, None
+        try:
+            headings = self._headings()
+            fitting = [table for table in tables if self._fits(headings, table)]
+        except InputError:
+            # Under a table's name, a damaged file must fail the run rather than go missing.
+            return bool(tables) and suffix != ".txt", next(iter(tables), None)
+        if names_itself(headings):
+            return True, None
+        if fitting:
+            return True, max(fitting, key=lambda table: len(missing_columns((), INPUTS[table])))
+        return is_sure, next(iter(tables), None)
+
+    def _headings(self) -> list[str]:
+        try:
+            stream = self.system.open(self.path)
+        except OSError as error:
+            raise Source(self.name, self.settings).damaged(error) from None
+        with stream:
+            first = next(read_pieces(stream, Source(self.name, self.settings)), None)
+        return first.headings if first else []
+
+    def _fits(self, headings: list[str], table: str) -> bool:
+        matches = match_columns(headings, INPUTS[table], Source(self.name, self.settings))
+        return not missing_columns(matches, INPUTS[table])
+
+
+def _walk(location: str) -> tuple[Any, str, dict[str, int]]:
+    """The file system, the location's path in it, and the size of each file there."""
+    import fsspec
+
+    try:
+        system, root = fsspec.url_to_fs(location)
+        if not system.exists(root):
+            raise InputError(f"There is no file or folder {location}.")
+        found = {root: system.info(root)} if system.isfile(root) else system.find(root, detail=True)
+    except InputError:
+        raise
+    except (OSError, ImportError, ValueError) as error:
+        raise InputError(f"Cannot list {location}: {error}.") from None
+    return system, root, {path: int(about["size"] or 0) for path, about in found.items()}
+
+
+def _outside_homes(names: list[str]) -> list[str]:
+    """A home may lie among the logs, or be the logs folder itself."""
+    homes = [n.removesuffix(HOME_MARKER) for n in names if PurePosixPath(n).name == HOME_MARKER]
+    ours = tuple(home or (HOME_MARKER, "out/", "latest/") for home in homes)
+    return [name for name in names if not any(name.startswith(prefix) for prefix in ours)]
+
+
+def _tables_named(name: str) -> list[str]:
+    """The tables that a path points to: by the file's name, then by its folders, nearest first."""
+    *folders, file = name.lower().split("/")
+    named = [table for table in INPUTS if file.startswith(table)]
+    return list(dict.fromkeys(named + [folder for folder in folders[::-1] if folder in INPUTS]))

@@ -1,0 +1,22 @@
+"""Rows that are known to belong to one table, but are not yet typed."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from crowdmatch.readers.batch import REJECT_SCHEMA
+
+SECONDS_TAKEN = " seconds"
+"""A column that some platforms give in place of `started`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    table: str
+    cells: pl.DataFrame
+    """Columns under our names, `LINE`, and for tasks their attributes."""
+    broken: pl.DataFrame = field(default_factory=REJECT_SCHEMA.to_frame)
+    is_utc: bool = False
+    """The platform writes UTC without saying so."""
+    date_order: str | None = None
+    """The order in which the platform writes dates."""

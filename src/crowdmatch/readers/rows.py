@@ -1,0 +1,115 @@
+"""Type a table's rows, and set aside those that cannot be used."""
+
+import polars as pl
+
+from crowdmatch.readers.batch import REJECT_SCHEMA, Batch
+from crowdmatch.readers.blocks import LINE, MAX_REJECT_CHARACTERS
+from crowdmatch.readers.cells import as_text, without_placeholders
+from crowdmatch.readers.columns import typed
+from crowdmatch.readers.parts import SECONDS_TAKEN, Part
+from crowdmatch.readers.source import quoted
+from crowdmatch.readers.spelling import Spelling
+from crowdmatch.readers.times import MICROSECONDS, typed_times
+from crowdmatch.schemas import INPUTS, NUMBER, TEXT, TIME, Column, Table
+
+REASONS = {
+    "task_id": "no task id",
+    "user_id": "no user id",
+    "value": "empty answer",
+    "event": "unknown event",
+    "kind": "unknown kind",
+    "answers_needed": "answers_needed is not a count",
+    "blocked": "blocked is neither true nor false",
+    "time": "unreadable time",
+    "opens_at": "unreadable time in opens_at",
+    "closes_at": "unreadable time in closes_at",
+}
+"""The columns in which a bad cell costs the whole row. In the others it is left empty."""
+NEVER = r"^(?:9999|2999)-"
+MAX_SECONDS_TAKEN = 1e8
+
+
+def type_rows(part: Part, spelling: Spelling) -> Batch:
+    table, cells = INPUTS[part.table], part.cells
+    columns: dict[str, pl.Series | pl.Expr] = {"line": cells[LINE]}
+    faults = {}
+    for column in (column for column in table.columns if column.name in cells):
+        found = _typed_columns(cells[column.name], column, part, spelling)
+        columns |= found
+        is_bad = _bad_cells(cells[column.name], found[column.name], column)
+        if is_bad is not None and column.name in REASONS:
+            faults[REASONS[column.name]] = is_bad
+        elif is_bad is not None:
+            example = quoted(as_text(cells[column.name].filter(is_bad))[0])
+            spelling.source.note(
+                f"unusable cells in {column.name}, such as {example}, are left out"
+            )
+    rows = _in_schema(cells, columns, table)
+    rejects = part.broken
+    if faults:
+        reasons = pl.select(
+            pl.coalesce(pl.when(bad).then(pl.lit(why)) for why, bad in faults.items())
+        )
+        rejects = pl.concat([rejects, _rejects(cells, rows, reasons.to_series())]).sort("line")
+        rows = rows.filter(reasons.to_series().is_null())
+    return Batch(table.name, rows, rejects, spelling.source.take_notes())
+
+
+def _typed_columns(
+    cells: pl.Series, column: Column, part: Part, spelling: Spelling
+) -> dict[str, pl.Series]:
+    if column.dtype != TIME:
+        return {column.name: typed(cells, column, spelling)}
+    if cells.dtype in (pl.Datetime, pl.Date):
+        times = typed_times(cells)
+    else:
+        times = spelling.times(as_text(cells), part.date_order)
+    zoned = times.select(pl.when(pl.col("time").is_not_null()).then(pl.col("zoned") | part.is_utc))
+    return {column.name: times["time"], f"{column.name}_zoned": zoned.to_series()}
+
+
+def _bad_cells(cells: pl.Series, found: pl.Series, column: Column) -> pl.Series | None:
+    """Where a cell is needed but empty, or holds something that could not be used."""
+    if not found.has_nulls() or (column.dtype == TEXT and not column.required):
+        return None
+    is_bad = found.is_null()
+    if not column.required:
+        text = without_placeholders(as_text(cells.filter(is_bad)))
+        is_written = text.is_not_null()
+        if column.name == "closes_at":
+            is_written &= ~text.str.contains(NEVER)
+        is_bad = is_bad.scatter(is_bad.arg_true(), is_written)
+    return is_bad if is_bad.any() else None
+
+
+def _in_schema(
+    cells: pl.DataFrame, columns: dict[str, pl.Series | pl.Expr], table: Table
+) -> pl.DataFrame:
+    """Absent columns are null constants, which take no memory."""
+    schema = table.read_schema
+    attributes = [name for name in cells.columns if name not in {*schema, LINE, SECONDS_TAKEN}]
+    rows = cells.select(
+        *(columns.get(name, pl.lit(None, dtype)).alias(name) for name, dtype in schema.items()),
+        *(as_text(cells[name]) for name in attributes),
+    )
+    if SECONDS_TAKEN not in cells:
+        return rows
+    seconds = pl.lit(cells[SECONDS_TAKEN].cast(NUMBER, strict=False))
+    taken = pl.when(seconds.is_between(0, MAX_SECONDS_TAKEN)).then(seconds * MICROSECONDS)
+    started = pl.col("time") - pl.duration(microseconds=taken.round().cast(pl.Int64))
+    return rows.with_columns(
+        started=started, started_zoned=pl.when(started.is_not_null()).then("time_zoned")
+    )
+
+
+def _rejects(cells: pl.DataFrame, rows: pl.DataFrame, reasons: pl.Series) -> pl.DataFrame:
+    is_bad = reasons.is_not_null()
+    written = [as_text(column).fill_null("") for column in cells.drop(LINE).filter(is_bad)]
+    timing = ["time", "time_zoned"]
+    rejects = rows.filter(is_bad).select(
+        "line",
+        reasons.drop_nulls().alias("reason"),
+        pl.concat_str(written, separator=",").str.head(MAX_REJECT_CHARACTERS).alias("row"),
+        *(name if "time_zoned" in rows else pl.lit(None).alias(name) for name in timing),
+    )
+    return rejects.cast(REJECT_SCHEMA)

@@ -1,0 +1,68 @@
+"""The review sheet, as it comes back from an expert. `explain.sheet` writes it."""
+
+import re
+from collections.abc import Sequence
+from urllib.parse import quote, unquote
+
+import polars as pl
+
+from crowdmatch.readers.blocks import LINE, Block
+from crowdmatch.readers.cells import CHOICE_SEPARATOR, as_text
+from crowdmatch.readers.headers import key, match_columns
+from crowdmatch.readers.parts import Part
+from crowdmatch.readers.source import Source
+from crowdmatch.schemas import REVIEWS
+
+ANSWER = "answer"
+SHEET_KEY = "sheet_key"
+"""The task's id in a form that no spreadsheet takes for a number, a date or a formula."""
+KEY_PREFIX = "id:"
+FORMULA_START = r"(?=[-=+@'])"
+
+
+def sheet_key(task_id: str) -> str:
+    return KEY_PREFIX + quote(task_id)
+
+
+def defused(text: str) -> str:
+    """Text that stays text in a CSV file, even where Excel splits the rows at semicolons."""
+    return re.sub(rf"(^|[;\t\r\n]){FORMULA_START}", r"\1'", text)
+
+
+def is_sheet(headings: Sequence[str]) -> bool:
+    keys = set(map(key, headings))
+    return {key(SHEET_KEY), ANSWER} <= keys or {"rank", "taskid", "options", ANSWER} <= keys
+
+
+def reviews(block: Block, source: Source) -> Part:
+    """The rows that the expert filled in."""
+    text = {key(name): as_text(block.cells[name]) for name in block.headings}
+    nothing = [None] * block.cells.height
+    task_ids = map(_task_id, text.get(key(SHEET_KEY), nothing), text.get("taskid", nothing))
+    values = map(_value, text[ANSWER], text.get("options", nothing))
+    cells = block.cells.select(LINE, **match_columns(block.headings, REVIEWS, source)).with_columns(
+        task_id=pl.Series(list(task_ids), dtype=pl.String),
+        value=pl.Series(list(values), dtype=pl.String),
+    )
+    return Part(REVIEWS.name, cells.drop_nulls("value"), block.broken)
+
+
+def _task_id(sheet_key: str | None, shown: str | None) -> str | None:
+    """A row that the expert added has no key."""
+    if sheet_key and sheet_key.lower().startswith(KEY_PREFIX):
+        return unquote(sheet_key[len(KEY_PREFIX) :])
+    return shown and _restored(shown)
+
+
+def _value(answer: str | None, options: str | None) -> str | None:
+    """Excel turns a typed 007 into 7, so an answer is matched to its option by number too."""
+    if answer is None:
+        return None
+    answer = _restored(answer)
+    choices = [option.strip() for option in _restored(options or "").split(CHOICE_SEPARATOR)]
+    same = [option for option in choices if option.isdigit() and option.lstrip("0") == answer]
+    return same[0] if len(same) == 1 else answer
+
+
+def _restored(text: str) -> str:
+    return re.sub(rf"(^|[;\t\r\n])'{FORMULA_START}", r"\1", text)
