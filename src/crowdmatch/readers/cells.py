@@ -6,6 +6,8 @@ import math
 import polars as pl
 
 CHOICE_SEPARATOR = "|"
+TRUE_WORDS = ("true", "t", "yes", "y", "1", "1.0", "x")
+FALSE_WORDS = ("false", "f", "no", "n", "0", "0.0")
 PLACEHOLDERS = ["na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"]
 """What programs write for a missing number or time, in lower case. As labels these are kept."""
 

@@ -2,15 +2,13 @@
 
 import polars as pl
 
-from crowdmatch.readers.cells import CHOICE_SEPARATOR, as_text, blank_where
+from crowdmatch.readers.cells import CHOICE_SEPARATOR, FALSE_WORDS, TRUE_WORDS, as_text, blank_where
 from crowdmatch.readers.numbers import bare
 from crowdmatch.readers.records import parse
 from crowdmatch.readers.source import Source, quoted
 from crowdmatch.readers.spelling import Spelling
 from crowdmatch.schemas import COUNT, EVENT, FLAG, KIND, NUMBER, TEXTS, Column
 
-TRUE_WORDS = ("true", "t", "yes", "y", "1", "1.0", "x")
-FALSE_WORDS = ("false", "f", "no", "n", "0", "0.0")
 WORDS: dict[pl.DataType, dict[str, str | bool]] = {
     FLAG: dict.fromkeys(TRUE_WORDS, True) | dict.fromkeys(FALSE_WORDS, False),
     KIND: {"categorical": "categorical", "numeric": "numeric", "numerical": "numeric"},

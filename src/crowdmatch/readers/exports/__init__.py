@@ -1,5 +1,28 @@
-"""Exports of labelling platforms, recognised by their columns."""
+"""Exports of labelling platforms, recognised by their columns.
+
+Each module has `recognises` and `read`, and describes the work in its export. `work` turns that
+into our tables. Adding a platform means one module and one entry in `PLATFORMS`.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from crowdmatch.readers.blocks import Block
+from crowdmatch.readers.exports import crowdflower, label_studio, mturk, toloka, zooniverse
+from crowdmatch.readers.exports.fields import Fields
+from crowdmatch.readers.parts import Part
+from crowdmatch.readers.source import Source
 
 
-def find_platform(headings):
-    return None
+class Platform(Protocol):
+    def recognises(self, fields: Fields) -> bool: ...
+
+    def read(self, blocks: Iterator[Block], source: Source) -> Iterator[Part]: ...
+
+
+PLATFORMS: tuple[Platform, ...] = (mturk, toloka, crowdflower, zooniverse, label_studio)
+
+
+def find_platform(headings: Sequence[str]) -> Platform | None:
+    fields = Fields(headings)
+    return next((platform for platform in PLATFORMS if platform.recognises(fields)), None)
