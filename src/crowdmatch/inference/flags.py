@@ -1,16 +1,71 @@
-"""Concerns about users."""
+"""The `flags` table. People lose pay over a flag, so each needs strong evidence and states it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
 from crowdmatch.inference.fitted import FittedGroup
+from crowdmatch.inference.pace import too_fast
+from crowdmatch.models.users.conduct import find_misconduct
+from crowdmatch.models.users.proof import Proof
 from crowdmatch.schemas import FLAGS
 from crowdmatch.settings import Settings
 from crowdmatch.staging.snapshot import Snapshot
+
+ABANDONING_SHARE = 0.5
+USUAL_ABANDONING = 0.1
+"""Anyone may give up this share of their tasks, even where nobody else does."""
+
+Row = tuple[int, int, str, str]
+"""A user's code, a category's code, the flag and its evidence."""
+ROW_SCHEMA = pl.Schema(
+    {"user": pl.Int32(), "category": pl.Int32(), "flag": pl.String(), "evidence": pl.String()}
+)
 
 
 def flags_table(
     snapshot: Snapshot, fitted: Sequence[FittedGroup], settings: Settings
 ) -> pl.DataFrame:
-    return FLAGS.empty()
+    """In order of user, category and flag."""
+    proof = Proof(tested=snapshot.completions.height)
+    found = [*_misconduct(fitted, proof), *too_fast(snapshot, proof), *_abandoning(snapshot, proof)]
+    # A category with both labels and numbers could raise one flag twice.
+    rows = (
+        pl.DataFrame(found, ROW_SCHEMA, orient="row")
+        .sort(ROW_SCHEMA.names())
+        .unique(["user", "category", "flag"], keep="first", maintain_order=True)
+    )
+    return FLAGS.conform(
+        rows.with_columns(
+            user_id=snapshot.users["user_id"].gather(rows["user"]),
+            category=snapshot.categories.gather(rows["category"]),
+        )
+    )
+
+
+def _misconduct(fitted: Sequence[FittedGroup], proof: Proof) -> Iterator[Row]:
+    for group in fitted:
+        for found in find_misconduct(group.problem, group.fit, proof):
+            user = int(group.problem.platform_user[found.user])
+            yield user, group.category, found.flag, found.evidence
+
+
+def _abandoning(snapshot: Snapshot, proof: Proof) -> Iterator[Row]:
+    abandoned, taken = pl.col("abandoned").cast(pl.Int64), pl.col("taken")
+    rows = (
+        snapshot.completions.with_columns(taken=abandoned + pl.col("finished"))
+        .with_columns(
+            share=abandoned / taken,
+            usual=(abandoned.sum().over("category") - abandoned)
+            / (taken.sum().over("category") - taken).clip(1),
+        )
+        .filter(pl.col("share") >= ABANDONING_SHARE)
+    )
+    expected = rows["usual"].clip(USUAL_ABANDONING).to_numpy()
+    proven = proof.above(rows["share"].to_numpy(), expected, rows["taken"].to_numpy())
+    for row in rows.filter(proven).iter_rows(named=True):
+        evidence = (
+            f"Gave up {row['abandoned']:,} of {row['taken']:,} tasks, "
+            f"where other users give up {row['usual']:.0%}."
+        )
+        yield row["user"], row["category"], "abandoning", evidence

@@ -1,48 +1,40 @@
-"""The mean and the median."""
+"""The mean and the median, and the uncertainty of any weighted average."""
 
 import numpy as np
 
 from crowdmatch.models.arrays import Floats
+from crowdmatch.models.numbers.belief import SHARED_ERROR, Belief, conclude
+from crowdmatch.models.numbers.scales import GROSS, in_scales, task_scales
 from crowdmatch.models.numbers.tasks import ratio, task_means, task_medians, totals
 from crowdmatch.models.problem import NumberFit, NumberProblem
 from crowdmatch.settings import Settings
 
+PRIOR_ANSWERS = 3
+"""How many answers the category's noise is worth beside a task's own."""
+
 
 def fit_mean(problem: NumberProblem, settings: Settings) -> NumberFit:
     weight = np.ones(len(problem.number))
-    return describe(problem, task_means(problem, problem.number, weight), weight, settings)
+    belief = weighted_belief(problem, task_means(problem, problem.number, weight), weight)
+    return conclude(problem, belief, settings)
 
 
 def fit_median(problem: NumberProblem, settings: Settings) -> NumberFit:
     weight = np.ones(len(problem.number))
-    return describe(problem, task_medians(problem, problem.number), weight, settings)
+    belief = weighted_belief(problem, task_medians(problem, problem.number), weight)
+    return conclude(problem, belief, settings)
 
 
-def describe(
-    problem: NumberProblem,
-    estimate: Floats,
-    weight: Floats,
-    settings: Settings,
-    expertise: Floats | None = None,
-) -> NumberFit:
-    known = np.where(np.isnan(problem.gold), problem.review, problem.gold)
-    estimate = np.where(np.isnan(known), estimate, known)
-    miss = problem.number - estimate[problem.task]
-    scale = max(float(np.abs(miss).sum()) / max(len(miss), 1), 1e-9)
-    counts = np.diff(problem.starts)
-    half = np.where(np.isnan(known), 2 * scale / np.sqrt(np.maximum(counts, 1)), 0)
-    doubt = np.where(np.isnan(known), 0.5 / (1 + counts), 0)
-    answers = totals(problem.user, np.ones(len(miss)), problem.n_users)
-    return NumberFit(
-        estimate=estimate,
-        low=estimate - half,
-        high=estimate + half,
-        difficulty=doubt,
-        doubt=doubt,
-        settled=doubt <= 1 - settings.settled_confidence,
-        weight=weight,
-        credit=1 / (1 + (miss / (2 * scale)) ** 2),
-        bias=ratio(totals(problem.user, miss, problem.n_users), answers),
-        error=ratio(totals(problem.user, np.abs(miss), problem.n_users), answers),
-        expertise=expertise,
+def weighted_belief(problem: NumberProblem, estimate: Floats, weight: Floats) -> Belief:
+    """The textbook standard error, with each task's noise pooled with the category's."""
+    scale = task_scales(problem, task_medians(problem, problem.number))
+    squared = in_scales(problem.number - estimate[problem.task], scale[problem.task]) ** 2
+    freedom = np.maximum(np.diff(problem.starts) - 1, 0)
+    noise = (np.minimum(squared, GROSS**2).sum() + 1) / (freedom.sum() + 1)
+    own = totals(problem.task, squared, problem.n_tasks)
+    concentration = ratio(
+        totals(problem.task, weight**2, problem.n_tasks),
+        totals(problem.task, weight, problem.n_tasks) ** 2,
     )
+    variance = concentration * (own + PRIOR_ANSWERS * noise) / (freedom + PRIOR_ANSWERS)
+    return Belief(estimate, scale, variance, SHARED_ERROR * noise, noise, weight)

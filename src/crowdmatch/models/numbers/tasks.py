@@ -41,5 +41,15 @@ def task_medians(problem: Problem, values: Floats) -> Floats:
     answered = end > first
     middle = (first + end - 1)[answered]
     medians = np.zeros(problem.n_tasks)
-    medians[answered] = (ordered[middle // 2] + ordered[(middle + 1) // 2]) / 2
+    medians[answered] = ordered[middle // 2] / 2 + ordered[(middle + 1) // 2] / 2
     return medians
+
+
+def freshness(problem: Problem) -> Floats:
+    return np.ones(len(problem.user)) if problem.freshness is None else problem.freshness
+
+
+def user_means(problem: Problem, values: Floats, weight: Floats) -> Floats:
+    """Per user, the weighted mean. It is 0 for a user without weight."""
+    sums = totals(problem.user, weight * values, problem.n_users)
+    return ratio(sums, totals(problem.user, weight, problem.n_users))

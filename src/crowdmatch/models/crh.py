@@ -1,0 +1,52 @@
+"""CRH: one weight for each user over all categories, labels and numbers alike.
+
+Li and others, "Resolving Conflicts in Heterogeneous Data by Truth Discovery and Source
+Reliability Estimation", in the form that the URP paper compares with: losses are added up as they
+are, and gold plays no part in the weights.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from crowdmatch.models.arrays import Floats
+from crowdmatch.models.descent import LabelLoss, Loss, NumberLoss, descend, even_weights, per_user
+from crowdmatch.models.problem import LabelFit, LabelProblem, NumberFit, NumberProblem, Problem
+from crowdmatch.settings import Settings
+
+
+def survey(problems: Sequence[Problem], settings: Settings) -> list[Floats]:
+    """Per problem, the weights of its users."""
+    everyone = np.unique(np.concatenate([problem.platform_user for problem in problems]))
+    members = [np.searchsorted(everyone, problem.platform_user) for problem in problems]
+    losses = [_loss(problem) for problem in problems]
+
+    def loss_under(weights: Floats) -> Floats:
+        total = np.zeros(len(everyone))
+        for loss, users in zip(losses, members, strict=True):
+            total[users] += per_user(loss, loss.per_answer(weights[users], keep_gold=False))
+        return total
+
+    weights = descend(loss_under, even_weights(len(everyone)))
+    return [weights[users] for users in members]
+
+
+def fit_labels(problem: LabelProblem, settings: Settings) -> LabelFit:
+    weights = _weights(problem, settings)
+    return LabelLoss(problem).result(weights, weights, settings)
+
+
+def fit_numbers(problem: NumberProblem, settings: Settings) -> NumberFit:
+    weights = _weights(problem, settings)
+    return NumberLoss(problem).result(weights, weights, settings)
+
+
+def _weights(problem: Problem, settings: Settings) -> Floats:
+    return survey([problem], settings)[0] if problem.record is None else problem.record
+
+
+def _loss(problem: Problem) -> Loss:
+    if isinstance(problem, LabelProblem):
+        return LabelLoss(problem)
+    assert isinstance(problem, NumberProblem)
+    return NumberLoss(problem)

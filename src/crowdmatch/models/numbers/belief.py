@@ -1,0 +1,126 @@
+"""From a method's estimates to all that a fit holds: intervals, doubt, and each user's error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr
+
+from crowdmatch.models.arrays import Floats
+from crowdmatch.models.numbers.scales import in_scales
+from crowdmatch.models.numbers.tasks import freshness, task_means, user_means
+from crowdmatch.models.problem import NumberFit, NumberProblem
+from crowdmatch.settings import Settings
+
+SHARED_ERROR = 0.15
+"""Until gold shows otherwise, the variance that a task's answers share, over that of one answer."""
+TAIL = 4.0
+"""Degrees of freedom of an estimate's error."""
+COVERAGE = 0.9
+REACH = 1.9
+"""Standard errors to each end of a 90% interval, for errors somewhat heavier than normal."""
+MATERIAL = 2.0
+"""A result is materially off when it misses by this many times the error of a single answer."""
+LEAST_DOUBT = 1e-6
+BLUNDER = 0.1
+"""The chance that a crowd of one is wildly wrong. That of n users is n times smaller."""
+OVERRULE = 0.9
+"""The crowd overrules a review that is at least this likely to be wrong."""
+TYPICAL = 6.0
+"""In a user's typical error, no miss counts for more than this many times their usual one."""
+
+
+@dataclass(frozen=True)
+class Belief:
+    """What a method makes of each task's answers. Variances are in squared scales."""
+
+    estimate: Floats
+    scale: Floats
+    variance: Floats
+    """The part of the error that more answers would remove."""
+    shared: Floats | float
+    """The part that they would not."""
+    noise: float
+    """Of a typical answer, around the crowd's value."""
+    weight: Floats
+    reach: float = REACH
+    exactness: Floats | None = None
+    """Where answers are exact, the chance that the estimate is."""
+
+
+def known_values(problem: NumberProblem) -> Floats:
+    """Per task, its gold or review, or NaN."""
+    return np.where(np.isnan(problem.gold), problem.review, problem.gold)
+
+
+def conclude(
+    problem: NumberProblem, belief: Belief, settings: Settings, expertise: Floats | None = None
+) -> NumberFit:
+    error = np.sqrt(belief.variance + belief.shared)
+    tolerance = MATERIAL * np.sqrt(belief.noise + belief.shared)
+    if belief.exactness is None:
+        doubt = _beyond(tolerance, error)
+        curable = _beyond(tolerance, np.sqrt(belief.variance))
+    else:
+        doubt = curable = 1 - belief.exactness
+        # Once the number itself is 90% sure, the interval closes in on it.
+        error = error * np.minimum(doubt / (1 - COVERAGE) + LEAST_DOUBT, 1)
+    reach = belief.reach * error * belief.scale
+    low, high = belief.estimate - reach, belief.estimate + reach
+
+    known = known_values(problem)
+    wrong = _chance_wrong(problem, belief, error, settings.expert_accuracy)
+    has_expert = ~np.isnan(known)
+    follows = has_expert & (wrong < OVERRULE)
+    # Where the expert and the crowd are at odds, the interval holds both and the doubt stays high.
+    trusted = has_expert & (wrong <= 1 - COVERAGE)
+    estimate = np.where(follows, known, belief.estimate)
+    variance = np.where(follows, 0, error**2)
+    credit, bias, typical, difficulty = _judge_answers(problem, belief, estimate, variance)
+    return NumberFit(
+        estimate=estimate,
+        low=np.where(trusted, known, np.fmin(low, known)),
+        high=np.where(trusted, known, np.fmax(high, known)),
+        doubt=np.where(has_expert, np.minimum(wrong, 0.5), np.maximum(doubt, LEAST_DOUBT)),
+        settled=np.where(has_expert, wrong, curable) <= 1 - settings.settled_confidence + 1e-9,
+        difficulty=difficulty,
+        weight=belief.weight,
+        credit=credit,
+        bias=bias,
+        error=typical,
+        expertise=expertise,
+    )
+
+
+def _beyond(distance: Floats, error: Floats) -> Floats:
+    """The chance of missing by more than `distance`."""
+    return np.asarray(2 * stdtr(TAIL, -distance / np.maximum(error, LEAST_DOUBT * distance)))
+
+
+def _chance_wrong(problem: NumberProblem, belief: Belief, error: Floats, accuracy: float) -> Floats:
+    """Per task, that its review is wrong. It is 0 without one."""
+    wrong = np.zeros(problem.n_tasks)
+    tasks = np.flatnonzero(~np.isnan(problem.review))
+    answers = np.diff(problem.starts)[tasks]
+    distance = in_scales(problem.review[tasks] - belief.estimate[tasks], belief.scale[tasks])
+    # How much likelier this distance is from a right review than from one that is wildly off.
+    near = 10 * np.exp(-((distance / (belief.reach * error[tasks] + LEAST_DOUBT)) ** 2))
+    support = np.where(answers > 0, near + BLUNDER / np.maximum(answers, 1), 1)
+    wrong[tasks] = (1 - accuracy) / (1 - accuracy + accuracy * support)
+    return wrong
+
+
+def _judge_answers(
+    problem: NumberProblem, belief: Belief, estimate: Floats, variance: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each answer's credit, each user's bias and error, and each task's difficulty."""
+    scale, fresh = belief.scale[problem.task], freshness(problem) + 1e-100
+    miss = problem.number - estimate[problem.task]
+    # The estimate's own variance is added, since it leans toward the answers that made it.
+    squared = in_scales(miss, scale) ** 2 + variance[problem.task]
+    usual = max(float(np.median(squared)) if len(squared) else 0, 1e-6)
+    credit = 1 / (1 + squared / (MATERIAL**2 * usual))
+    size = np.sqrt(squared) * scale
+    most = TYPICAL * np.exp(user_means(problem, np.log(size + 1e-3 * scale), fresh))
+    error = user_means(problem, np.minimum(size, most[problem.user]), fresh)
+    bias = user_means(problem, miss, fresh * belief.weight)
+    return credit, bias, error, task_means(problem, 1 - credit, np.ones(len(credit)))

@@ -1,0 +1,129 @@
+"""What the answers alone say: each task's value, and each user's bias and noise.
+
+    answer[i, j] = value[j] + bias[i] + noise[i] * Student's t
+
+All of it is in units of the task's scale. It is fitted by variational EM, so a user is never
+rewarded for agreeing with a value that is mostly their own answer.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdmatch.models.arrays import Codes, Counts, Floats
+from crowdmatch.models.compiled import kernel
+from crowdmatch.models.numbers.tasks import freshness, totals
+from crowdmatch.models.problem import NumberProblem
+
+ROUNDS = 20
+TAIL = 4.0
+"""Degrees of freedom of the noise."""
+NOISE_PRIOR = 6.0
+"""Answers after which a user's own noise counts as much as the crowd's."""
+BIAS_PRIOR = 0.1
+"""The variance of biases expected before any is seen, as a share of that of the noise."""
+FAR_BIAS = 3.0
+"""A bias of this many standard deviations is the user's fault, and does not move the centre."""
+LEAST_NOISE = 1e-6
+
+
+@dataclass(frozen=True)
+class Crowd:
+    value: Floats
+    variance: Floats
+    """Per task, of `value`."""
+    weight: Floats
+    """Per answer."""
+    noise: float
+    """The variance of a typical user's answer."""
+
+
+@dataclass(frozen=True)
+class _Biases:
+    mean: Floats
+    variance: Floats
+    among_users: float
+
+
+def fit_crowd(problem: NumberProblem, score: Floats, least_noise: float) -> Crowd:
+    """`score` is each answer's distance from its task's median, in scales."""
+    fresh, weight = freshness(problem), np.empty(len(score))
+    value, variance = np.zeros(problem.n_tasks), np.zeros(problem.n_tasks)
+    biases = _Biases(np.zeros(problem.n_users), np.zeros(problem.n_users), BIAS_PRIOR)
+    noise, relative = 1.0, np.ones(problem.n_users)
+    for _ in range(ROUNDS):
+        users = np.stack([biases.mean, biases.variance, noise * relative], axis=1)
+        sums = np.zeros((problem.n_users, 4))
+        _sweep(problem.starts, problem.user, score, fresh, users, value, variance, weight, sums)
+        answers, surprise, information, pull = sums.T
+        growth = (surprise.sum() + 1) / (answers.sum() + 1)
+        relative = (NOISE_PRIOR + surprise * relative / growth) / (NOISE_PRIOR + answers)
+        noise = max(noise * growth, least_noise, LEAST_NOISE)
+        biases = _update_biases(biases, information, pull, noise)
+    return Crowd(value, variance * _discord(problem, score, biases, value, weight), weight, noise)
+
+
+def _discord(
+    problem: NumberProblem, score: Floats, biases: _Biases, value: Floats, weight: Floats
+) -> Floats:
+    """Per task, how much more its answers disagree than these users' answers usually do."""
+    miss = score - biases.mean[problem.user] - value[problem.task]
+    surprise = totals(problem.task, weight * miss**2, problem.n_tasks)
+    return (TAIL + surprise) / (TAIL - 1 + np.diff(problem.starts))
+
+
+def _update_biases(old: _Biases, information: Floats, pull: Floats, noise: float) -> _Biases:
+    if not information.any():
+        return old
+    limit = FAR_BIAS * max(np.sqrt(noise), np.median(np.abs(old.mean)) / 2)
+    ordinary = np.exp(-((old.mean / limit) ** 2) / 2)
+    variance = 1 / (information + 1 / (old.among_users + (1 - ordinary) * old.mean**2))
+    # All users move at once, so a full step would overshoot.
+    mean = (old.mean + variance * (pull + information * old.mean)) / 2
+    # Answers cannot tell a shift of all biases from a shift of all values: centre the ordinary ones.
+    learnt = variance * information
+    counted = ordinary * learnt
+    mean -= learnt * (counted * mean).sum() / ((counted * learnt).sum() + 1e-12)
+    among_users = ((ordinary * mean**2).sum() + BIAS_PRIOR * noise) / (counted.sum() + 1)
+    return _Biases(mean, variance, among_users)
+
+
+@kernel
+def _sweep(
+    starts: Counts,
+    user: Codes,
+    score: Floats,
+    fresh: Floats,
+    users: Floats,
+    value: Floats,
+    variance: Floats,
+    weight: Floats,
+    sums: Floats,
+) -> None:
+    """Reweigh each task's answers, move its value, and add up what that says about its users.
+
+    A row of `users` is a bias, its variance and the noise. A row of `sums` is answers, their
+    squared misses over the noise, and the curvature and slope of the likelihood in the bias.
+    """
+    for task in range(len(value)):
+        first, end = starts[task], starts[task + 1]
+        if first == end:
+            continue
+        total, moment = 0.0, 0.0
+        for answer in range(first, end):
+            who = user[answer]
+            corrected = score[answer] - users[who, 0]
+            squared = (corrected - value[task]) ** 2 + variance[task] + users[who, 1]
+            weight[answer] = (TAIL + 1) / (TAIL * users[who, 2] + squared)
+            total += weight[answer]
+            moment += weight[answer] * corrected
+        value[task], variance[task] = moment / total, 1 / total
+        if end - first == 1:
+            continue
+        for answer in range(first, end):
+            who, counts = user[answer], fresh[answer] * weight[answer]
+            miss = score[answer] - users[who, 0] - value[task]
+            sums[who, 0] += fresh[answer]
+            sums[who, 1] += counts * (miss**2 + variance[task] + users[who, 1])
+            sums[who, 2] += counts * (1 - weight[answer] * variance[task])
+            sums[who, 3] += counts * miss

@@ -1,0 +1,49 @@
+"""URP's reliability, one category at a time, as printed.
+
+Yang, Zheng, Tang, Wu and Chen, "Fine-Grained User Profiling for Personalized Task Matching in
+Mobile Crowdsensing". A user's weight is `w = q * g`, where `g = 1 - ln(completion ratio)`. BA has
+neither `g` nor gold, E1 adds `g`, and E2 adds gold. The reported `q` is `w / (g * ln(users))`.
+"""
+
+import numpy as np
+
+from crowdmatch.models.arrays import Floats
+from crowdmatch.models.descent import (
+    LabelLoss,
+    Loss,
+    NumberLoss,
+    descend,
+    even_weights,
+    per_user,
+    weights_from,
+)
+from crowdmatch.models.problem import LabelFit, LabelProblem, NumberFit, NumberProblem
+from crowdmatch.settings import Settings
+
+
+def fit_labels(problem: LabelProblem, settings: Settings) -> LabelFit:
+    loss = LabelLoss(problem)
+    return loss.result(*_solve(loss, settings), settings)
+
+
+def fit_numbers(problem: NumberProblem, settings: Settings) -> NumberFit:
+    loss = NumberLoss(problem)
+    return loss.result(*_solve(loss, settings), settings)
+
+
+def _solve(loss: Loss, settings: Settings) -> tuple[Floats, Floats]:
+    """Each user's w and q."""
+    problem, uses_gold = loss.problem, settings.urp_variant == "E2"
+    even = even_weights(problem.n_users)
+    on_gold = (loss.is_gold[problem.task] & uses_gold).astype(np.float64)
+    epsilon = per_user(loss, on_gold * loss.per_answer(even, uses_gold))
+
+    def loss_under(weights: Floats) -> Floats:
+        return per_user(loss, loss.per_answer(weights, uses_gold)) + settings.urp_alpha * epsilon
+
+    start, tested = even.copy(), per_user(loss, on_gold) > 0
+    if tested.any():
+        start[tested] = weights_from(epsilon[tested]) + np.log(problem.n_users / tested.sum())
+    weights = descend(loss_under, start)
+    penalty = 1.0 if settings.urp_variant == "BA" else 1 - np.log(problem.completion)
+    return weights, weights / (penalty * even)

@@ -1,0 +1,199 @@
+"""Users whose answers have nothing to do with their tasks: constant, random or contrary.
+
+Each is compared with the other users on the same tasks, so that hard tasks accuse nobody.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdmatch.models.arrays import Codes, Counts, Floats
+from crowdmatch.models.compiled import kernel
+from crowdmatch.models.numbers.tasks import freshness, ratio, totals
+from crowdmatch.models.problem import Fit, LabelFit, LabelProblem, NumberFit, NumberProblem, Problem
+from crowdmatch.models.users.evidence import has_expert
+from crowdmatch.models.users.proof import Proof
+
+LEAST_ANSWERS = 10
+LEAST_OTHERS = 2
+"""Without an expert, it takes this many others on a task to say that a user is wrong."""
+CONSTANT_SHARE = 0.95
+RANDOM_SKILL = 0.2
+"""Random means no more than this much of the way from chance to the other users."""
+TRACKING = 0.6
+"""The least correlation with the results, among the others, at which a user can be called random."""
+UNKNOWN_PEERS = 0.75
+"""How often others are taken to be right on an expert's task that nobody else answered."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    user: int
+    flag: str
+    evidence: str
+
+
+def find_misconduct(problem: Problem, fit: Fit, proof: Proof) -> Iterator[Finding]:
+    """At most one finding a user."""
+    if np.bincount(problem.user).max(initial=0) < LEAST_ANSWERS:
+        return
+    record = _Record(problem, fit)
+    constant = {finding.user: finding for finding in _constant(record, proof)}
+    yield from constant.values()
+
+    share, peers = record.per_user(fit.credit), record.per_user(record.peer_credit)
+    regular = record.trials >= LEAST_ANSWERS
+    if not regular.any():
+        return
+    expected = np.minimum(peers, max(np.median(share[regular]), np.mean(peers[regular]) - 0.1))
+    suspect = regular & proof.below(share, expected, record.trials)
+    suspect[list(constant)] = False
+    judge = _judge_labels if isinstance(problem, LabelProblem) else _judge_numbers
+    for user, answers in _answers_of(problem, suspect[problem.user] & (record.weight > 0)):
+        if verdict := judge(record, answers, float(expected[user]), proof):
+            yield Finding(user, *verdict)
+
+
+class _Record:
+    """Each answer beside its task's result and the other answers to that task."""
+
+    def __init__(self, problem: Problem, fit: Fit) -> None:
+        self.problem, self.fit = problem, fit
+        if isinstance(problem, LabelProblem) and isinstance(fit, LabelFit):
+            self.given, self.result = problem.label.astype(np.float64), fit.label.astype(np.float64)
+        elif isinstance(problem, NumberProblem) and isinstance(fit, NumberFit):
+            self.given, self.result = problem.number, fit.estimate
+        others = np.diff(problem.starts) - 1
+        self.others = others[problem.task]
+        self.weight = (
+            freshness(problem) * (has_expert(problem) | (others >= LEAST_OTHERS))[problem.task]
+        )
+        self.trials = totals(problem.user, self.weight, problem.n_users)
+        theirs = totals(problem.task, fit.credit, problem.n_tasks)[problem.task] - fit.credit
+        self.peer_credit = np.where(
+            self.others > 0, theirs / np.maximum(self.others, 1), UNKNOWN_PEERS
+        )
+
+    def per_user(self, values: Floats) -> Floats:
+        return ratio(totals(self.problem.user, self.weight * values, len(self.trials)), self.trials)
+
+    def shown(self, value: float) -> str:
+        if isinstance(self.problem, LabelProblem):
+            return f"'{self.problem.label_names[int(value)]}'"
+        return f"{value:g}"
+
+    def others_given(self, answers: Counts) -> tuple[Counts, Floats]:
+        """All other answers to the same tasks: the place in `answers` of each, and its value."""
+        counts = self.others[answers] + 1
+        place = np.repeat(np.arange(len(answers)), counts)
+        shift = self.problem.starts[self.problem.task[answers]] - (np.cumsum(counts) - counts)
+        rows = shift[place] + np.arange(len(place))
+        other = rows != answers[place]
+        return place[other], self.given[rows[other]]
+
+
+def _answers_of(problem: Problem, chosen: np.ndarray) -> Iterator[tuple[int, Counts]]:
+    """The chosen answers, user by user."""
+    answers = np.flatnonzero(chosen)
+    answers = answers[np.argsort(problem.user[answers], kind="stable")]
+    users, firsts = np.unique(problem.user[answers], return_index=True)
+    return zip(users.tolist(), np.split(answers, firsts[1:]), strict=False)
+
+
+def _constant(record: _Record, proof: Proof) -> Iterator[Finding]:
+    """Judged where the result was something else, so that a common label accuses nobody."""
+    problem = record.problem
+    favourite = _favourites(problem.user, record.given, problem.n_users)
+    repeats = record.given == favourite[problem.user]
+    suspect = (record.trials >= LEAST_ANSWERS) & (record.per_user(1.0 * repeats) >= CONSTANT_SHARE)
+    for user, answers in _answers_of(problem, suspect[problem.user] & (record.weight > 0)):
+        tests = answers[record.result[problem.task[answers]] != favourite[user]]
+        if len(tests) < LEAST_ANSWERS / 2 or repeats[tests].mean() < CONSTANT_SHARE:
+            continue
+        theirs = record.others_given(tests)[1] == favourite[user]
+        usual = (theirs.sum() + 1 - UNKNOWN_PEERS) / (len(theirs) + 1)
+        if proof.above(
+            repeats[tests].mean(), max(usual, 1 - UNKNOWN_PEERS), record.weight[tests].sum()
+        ):
+            yield Finding(
+                user,
+                "constant",
+                f"Gave {record.shown(favourite[user])} in {repeats[answers].sum():,} of "
+                f"{len(answers):,} checked answers, including {repeats[tests].sum():,} of the "
+                f"{len(tests):,} whose result was something else.",
+            )
+
+
+@kernel
+def _favourites(user: Codes, given: Floats, n_users: int) -> Floats:
+    """Per user, the value of over half their answers, if there is one (Boyer and Moore's vote)."""
+    favourite, lead = np.zeros(n_users), np.zeros(n_users)
+    for answer in range(len(user)):
+        who = user[answer]
+        if lead[who] == 0:
+            favourite[who] = given[answer]
+        lead[who] += 1 if given[answer] == favourite[who] else -1
+    return favourite
+
+
+def _judge_labels(
+    record: _Record, answers: Counts, expected: float, proof: Proof
+) -> tuple[str, str] | None:
+    problem, weight = record.problem, record.weight[answers]
+    assert isinstance(problem, LabelProblem)
+    tasks = problem.task[answers]
+    right = float(np.average(record.fit.credit[answers], weights=weight))
+    chance = _chance_level(problem, record.given[answers], record.result[tasks], tasks)
+    evidence = (
+        f"Right on {right:.0%} of {len(answers):,} checked answers, where guessing gets "
+        f"{chance:.0%} and other users get {expected:.0%}."
+    )
+    if proof.below(right, min(chance, expected), weight.sum()) and right < chance / 2:
+        return "contrary", evidence
+    if right - chance <= RANDOM_SKILL * (expected - chance):
+        return "random", evidence
+    return None
+
+
+def _chance_level(problem: LabelProblem, given: Floats, result: Floats, tasks: Codes) -> float:
+    """How often the user would be right if their own answers were dealt out at random."""
+    _, code = np.unique(np.concatenate([given, result]), return_inverse=True)
+    own, true = (np.bincount(half, minlength=code.max() + 1) for half in np.split(code, 2))
+    dealt = float((own * true).sum()) / len(given) ** 2
+    # Where every task has options of its own, dealing out says too little.
+    options = np.diff(problem.option_starts)[tasks]
+    if options.all() and code.max() + 1 > options.max():
+        return max(dealt, float(np.mean(1 / options)))
+    return dealt
+
+
+def _judge_numbers(
+    record: _Record, answers: Counts, expected: float, proof: Proof
+) -> tuple[str, str] | None:
+    """A biased or noisy sensor still rises and falls with the truth. A guess does not."""
+    result = record.result[record.problem.task[answers]]
+    place, theirs = record.others_given(answers)
+    own = _rank_correlation(record.given[answers], result)
+    usual = _rank_correlation(theirs, result[place]) if len(place) else UNKNOWN_PEERS
+    trials = record.weight[answers].sum()
+    # Half of one plus a correlation is a share, which the same test can take.
+    if usual < TRACKING or not proof.below((1 + own) / 2, (1 + usual) / 2, trials):
+        return None
+    evidence = (
+        f"{len(answers):,} checked numbers have a rank correlation of {own:.2f} with the results, "
+        f"where other users have {usual:.2f}."
+    )
+    if own < -TRACKING and proof.below((1 + own) / 2, 0.5, trials):
+        return "contrary", evidence
+    return ("random", evidence) if own <= RANDOM_SKILL * usual else None
+
+
+def _rank_correlation(left: Floats, right: Floats) -> float:
+    x, y = _centred_ranks(left), _centred_ranks(right)
+    return float((x * y).sum() / max(np.sqrt((x * x).sum() * (y * y).sum()), 1e-12))
+
+
+def _centred_ranks(values: Floats) -> Floats:
+    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - counts / 2)[place] - len(values) / 2)
