@@ -1,1 +1,3 @@
 """Prefect flows: the order of the steps."""
+
+import crowdmatch.tasks  # noqa: F401  It must turn usage reports off before Prefect is imported.

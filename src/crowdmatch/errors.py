@@ -11,3 +11,20 @@ class InputError(CrowdmatchError, ValueError):
     """Bad input or settings. The message names the file, column, line or setting."""
 
     exit_status = 2
+
+
+def describe(error: BaseException) -> str:
+    """Any failure as one line."""
+    if isinstance(error, CrowdmatchError):
+        return str(error)
+    if not isinstance(error, Exception):
+        return "The job was told to stop."
+    if "No space left on device" in str(error):  # DuckDB and Polars each have their own class.
+        return "The disk is full; free some space and run again."
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}"
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelt out, so that it cannot steer a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

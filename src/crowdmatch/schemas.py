@@ -32,7 +32,7 @@ class Table:
     row: str
     columns: tuple[Column, ...]
     key: tuple[str, ...] = ()
-    """The columns that name a row. Output files are sorted by them."""
+    """The columns that name a row: no two rows agree on all of them."""
 
     @property
     def schema(self) -> pl.Schema:

@@ -1,1 +1,56 @@
-"""The command."""
+"""The `crowdmatch` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import signal
+import sys
+from types import FrameType
+
+import click
+
+from crowdmatch.cli import files, homes, nights, trials
+from crowdmatch.errors import CrowdmatchError, describe, printable
+
+COMMANDS = [
+    nights.demo,
+    nights.run,
+    nights.backfill,
+    nights.schedule,
+    homes.status,
+    homes.explain,
+    homes.sheet,
+    homes.withdraw,
+    files.infer,
+    trials.evaluate,
+    trials.simulate,
+]
+
+
+class _InOrderOfUse(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_InOrderOfUse,
+    commands=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="crowdmatch")
+def crowdmatch() -> None:
+    """From a crowd platform's logs: true answers, user profiles, task offers and a review queue.
+
+    Exit status: 0 done, 2 bad input or settings, 1 anything else.
+    """
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, _stop)
+    try:
+        crowdmatch(prog_name="crowdmatch")
+    except Exception as error:
+        click.echo(f"Error: {printable(describe(error))}", err=True)
+        sys.exit(error.exit_status if isinstance(error, CrowdmatchError) else 1)
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    """Unwind as Ctrl-C does, so that the run is recorded and its draft removed."""
+    raise KeyboardInterrupt

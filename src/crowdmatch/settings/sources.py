@@ -57,7 +57,9 @@ def make_settings(values: Mapping[str, Any], origins: Mapping[str, str] | None =
             hint = f"; did you mean '{close[0]}'?" if close else "."
             raise InputError(f"Unknown setting '{name}'{where}{hint}") from None
         why = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        raise InputError(f"Setting '{name}'{where} cannot be {values.get(name)!r}: {why}.") from None
+        raise InputError(
+            f"Setting '{name}'{where} cannot be {values.get(name)!r}: {why}."
+        ) from None
 
 
 def load_settings(config: Path | None, flags: Mapping[str, Any]) -> Settings:

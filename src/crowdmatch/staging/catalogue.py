@@ -70,7 +70,9 @@ def _fill_categories(tasks: pl.DataFrame, settings: Settings) -> tuple[pl.DataFr
     decisions = []
     has_text, missing = tasks["text"].is_not_null(), tasks["category"].is_null()
     if (has_text & missing).any() and (has_text & ~missing).any():
-        from crowdmatch.recommending.categories import categorise  # Slow to import, and rarely needed.
+        from crowdmatch.recommending.categories import (
+            categorise,
+        )  # Slow to import, and rarely needed.
 
         tasks = tasks.with_columns(category=categorise(tasks["text"], tasks["category"], settings))
         if filled := int(missing.sum()) - tasks["category"].null_count():

@@ -5,6 +5,8 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from crowdmatch.readers import path_date
+
 
 def to_utc(moment: datetime, timezone: str) -> datetime:
     """UTC without a zone. A moment that names no zone is taken to be in `timezone`."""
@@ -22,6 +24,12 @@ def start_of(day: date, timezone: str) -> datetime:
 
 def end_of(night: date, timezone: str) -> datetime:
     return start_of(night + timedelta(days=1), timezone)
+
+
+def path_time(file: str, timezone: str) -> datetime | None:
+    """The time of a row that has none: the start of the date in its file's path, if any."""
+    day = path_date(file)
+    return start_of(day, timezone) if day else None
 
 
 def date_of(instant: datetime, timezone: str) -> date:

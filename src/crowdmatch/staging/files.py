@@ -13,13 +13,17 @@ from crowdmatch.settings import Settings
 from crowdmatch.staging.stage import Source
 
 
-def read_logs(location: str | Path, settings: Settings) -> list[Source]:
-    """Every batch of a logs folder, a URL or one file."""
+def read_logs(location: str | Path, settings: Settings, **extras: Path | None) -> list[Source]:
+    """Every batch of a logs folder, a URL or one file, then of a file for each table named."""
     sources: list[Source] = []
     for file in find_logs(str(location), settings).files:
         with local_copy(file.url) as path:
             batches = read_file(path, file.name, file.table, settings)
             sources += [(file.name, batch) for batch in batches]
+    for table, extra in extras.items():
+        if extra is not None:
+            batches = read_file(extra, extra.name, table, settings)
+            sources += [(extra.name, batch) for batch in batches]
     return sources
 
 

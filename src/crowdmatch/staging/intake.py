@@ -6,11 +6,10 @@ from datetime import datetime
 import polars as pl
 
 from crowdmatch.models.compiled import map_in_threads
-from crowdmatch.readers import path_date
 from crowdmatch.readers.batch import Batch
 from crowdmatch.schemas import INPUTS, REJECTS, TIME
 from crowdmatch.settings import Settings
-from crowdmatch.staging.clock import column_in_utc, start_of
+from crowdmatch.staging.clock import column_in_utc, path_time
 from crowdmatch.staging.vocabulary import Vocabulary
 
 CODE_OF = {"task_id": "task", "user_id": "user", "value": "value"}
@@ -80,8 +79,8 @@ class Intake:
         rows = rows.drop(f"{name}_zoned" for name in times)
         if "time" not in times:
             rows = rows.with_columns(time=pl.lit(None, TIME))
-        if day := path_date(file):
-            rows = rows.with_columns(pl.col("time").fill_null(start_of(day, timezone)))
+        if undated := path_time(file, timezone):
+            rows = rows.with_columns(pl.col("time").fill_null(undated))
         if self._cutoff is None:
             return rows
         return rows.filter((pl.col("time") < self._cutoff).fill_null(True))

@@ -1,0 +1,40 @@
+"""A range of nights from one load. Those that would not change are skipped, so it also resumes."""
+
+import gc
+from datetime import date, timedelta
+
+from prefect import flow, get_run_logger
+
+from crowdmatch.errors import InputError
+from crowdmatch.flows.nightly import run_night
+from crowdmatch.progress import announce
+from crowdmatch.tasks.job import Job
+from crowdmatch.tasks.load import load
+from crowdmatch.tasks.prepare import unchanged_nights
+from crowdmatch.tasks.publish import deliver
+
+
+@flow(name="crowdmatch-backfill", flow_run_name="{first} to {last}", persist_result=False)
+def backfill(job: Job, first: date, last: date) -> list[date]:
+    """Returns the nights that it published."""
+    days = [first + timedelta(offset) for offset in range((last - first).days + 1)]
+    loaded = load(job)
+    unchanged = unchanged_nights(job, days)
+    refused: list[str] = []
+    for day in days:
+        announce(night=day)
+        try:
+            if day in unchanged:
+                deliver(job, day)
+            else:
+                run_night(job, day, loaded)
+            outcome = "unchanged" if day in unchanged else "published"
+        except InputError as error:  # One night's bad input must not hold up the nights after it.
+            refused.append(f"Night {day} failed: {error}")
+            outcome = "failed"
+        announce(night=day, outcome=outcome)
+        get_run_logger().info("Night %s: %s.", day, outcome)
+        gc.collect()  # Prefect's states hold the night's tables in cycles.
+    if refused:
+        raise InputError(refused[-1])
+    return [day for day in days if day not in unchanged]

@@ -1,0 +1,25 @@
+-- One row is an offer that must not be made. There should be none.
+with offers as (
+    select
+        users."user",
+        users.blocked,
+        tasks.task,
+        tasks.task_id,
+        tasks.closes_at
+    from recommendations
+    inner join users on recommendations.user_id = users.user_id
+    inner join tasks on recommendations.task_id = tasks.task_id
+)
+
+select
+    task_id,
+    'is offered though it has closed, or to a blocked user' as fault
+from offers
+where blocked or closes_at < $at
+union all
+select
+    offers.task_id,
+    'is offered to a user who has answered it' as fault
+from answers
+inner join offers on answers."user" = offers."user" and answers.task = offers.task
+order by task_id

@@ -1,0 +1,6 @@
+"""`python -m crowdmatch`."""
+
+from crowdmatch.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""The command for one file, with no Prefect and no warehouse."""
+
+from pathlib import Path
+
+import click
+
+from crowdmatch.cli.options import FILE, FOLDER, with_settings
+from crowdmatch.cli.terminal import say, say_counts, say_each, showing_progress
+from crowdmatch.errors import InputError
+from crowdmatch.settings import Settings
+
+TABLES = ("truths", "reliability", "review_queue", "flags", "rejects")
+DETAILS = ("contributions", "task_details")
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, path_type=Path))
+@click.option("--out", type=FOLDER, required=True, help="The folder for the Parquet files.")
+@click.option("--gold", type=FILE, help="Known answers: task_id, value.")
+@click.option("--reviews", type=FILE, help="Experts' answers, such as a filled-in review sheet.")
+@click.option("--tasks", type=FILE, help="Each task's category, kind, options and text.")
+@with_settings("Reading", "Staging", "Truths and review", "Users", "threads")
+def infer(file: Path, out: Path, settings: Settings, **extras: Path | None) -> None:
+    """Infer truths, reliability and a review queue from one file of answers, or an export."""
+    if (out / "manifest.json").exists():
+        raise InputError(f"{out} holds a published night; give another --out.")
+    with showing_progress("infer"):
+        from crowdmatch.api import infer_snapshot
+        from crowdmatch.staging import read_logs, stage
+        from crowdmatch.store.publishing import write_tables
+
+        snapshot = stage(read_logs(file, settings, **extras), settings)
+        if not snapshot.rows_read["answers"]:
+            raise InputError(f"There are no answers in {file}.")
+        result = infer_snapshot(snapshot, settings)
+        tables = {name: getattr(result, name) for name in (*TABLES, *DETAILS)}
+        out.mkdir(parents=True, exist_ok=True)
+        write_tables(out, tables)
+    say_counts(snapshot.rows_read, {name: table.height for name, table in tables.items()}, [])
+    say_each("Note", snapshot.decisions)
+    say("Folder", out)

@@ -1,0 +1,68 @@
+"""What the commands print: progress on stderr, then a short summary on stdout."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+import click
+
+from crowdmatch.errors import printable
+from crowdmatch.progress import News, listening
+
+ITEMS_SHOWN = 5
+LABEL_WIDTH = 10
+
+
+def say(label: str, text: object, colour: str | None = None) -> None:
+    heading = click.style(label.ljust(LABEL_WIDTH), fg=colour, bold=True)
+    click.echo(heading + printable(str(text)))
+
+
+def say_each(label: str, lines: Iterable[str], colour: str | None = None) -> None:
+    lines = list(lines)
+    for line in lines[:ITEMS_SHOWN]:
+        say(label, line, colour)
+    if len(lines) > ITEMS_SHOWN:
+        say(label, f"and {len(lines) - ITEMS_SHOWN:,} more", colour)
+
+
+def say_counts(read: Mapping[str, int], written: Mapping[str, int], ignored: list[str]) -> None:
+    say("Read", counts(read))
+    if ignored:
+        more = f" and {len(ignored) - ITEMS_SHOWN:,} more" if len(ignored) > ITEMS_SHOWN else ""
+        say("Ignored", ", ".join(ignored[:ITEMS_SHOWN]) + more)
+    if rejected := written["rejects"]:
+        say("Rejected", f"{rejected:,} rows; rejects.parquet says why", "yellow")
+    else:
+        say("Rejected", "nothing")
+    details = {"rejects", "contributions", "task_details", "open_tasks"}
+    say("Wrote", counts({name: rows for name, rows in written.items() if name not in details}))
+
+
+def counts(rows: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in rows.items() if count) or "no rows"
+
+
+@contextmanager
+def showing_progress(first_words: str, nights: int = 1) -> Iterator[None]:
+    """A spinner in a terminal, and a line for each finished step or night in any case."""
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(stderr=True, highlight=False)
+    step, finished = first_words, 0
+    night = ""
+
+    def show(news: News) -> None:
+        nonlocal step, night, finished
+        step = news.step or step
+        if news.night and nights > 1:
+            night = f"{news.night}: "
+        if news.outcome:
+            finished += 1
+            console.print(f"  {news.night}  {news.outcome:<10} {finished} of {nights}")
+        elif news.seconds is not None and nights == 1:
+            console.print(f"  {step:<18}{news.seconds:6.1f} s", style="dim")
+        spinner.update(Text(printable(f"{night}{step} {news.detail or ''}")))
+
+    with console.status(first_words) as spinner, listening(show):
+        yield

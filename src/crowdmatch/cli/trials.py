@@ -1,0 +1,40 @@
+"""The commands for trying things out."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crowdmatch.cli.options import FILE, FOLDER, json_option, with_settings
+from crowdmatch.cli.terminal import counts, say, showing_progress
+from crowdmatch.settings import Settings
+
+COUNT = click.IntRange(min=1)
+
+
+@click.command()
+def evaluate() -> None:
+    """x"""
+
+
+@click.command()
+@click.argument("folder", type=FOLDER)
+@click.option("--size", type=click.Choice(["tiny", "demo", "large"]), default="demo")
+@click.option("--users", type=COUNT, help="In place of the size's own.")
+@click.option("--tasks", type=COUNT, help="In place of the size's own.")
+@click.option("--days", type=COUNT, help="In place of the size's own.")
+@click.option("--categories", type=COUNT, help="In place of the size's own.")
+@click.option("--format", "form", type=click.Choice(["csv", "jsonl", "parquet"]), default="csv")
+@click.option("--seed", type=click.IntRange(min=0), default=0)
+def simulate(folder: Path, size: str, form: str, seed: int, **amounts: int | None) -> None:
+    """Write a made-up platform's logs into FOLDER, with the hidden truth beside them."""
+    with showing_progress("simulate"):
+        from crowdmatch import simulator
+
+        given: dict[str, Any] = {name: count for name, count in amounts.items() if count}
+        made = simulator.simulate(folder, replace(simulator.SIZES[size], **given), seed, form)
+    say("Wrote", counts(made.rows))
+    say("Dates", f"{made.first_date} to {made.last_date}")
+    say("Logs", made.logs)
+    say("Truth", made.truth)

@@ -1,0 +1,86 @@
+"""Sum a night up in its manifest."""
+
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+
+import polars as pl
+
+from crowdmatch.settings import Settings
+from crowdmatch.staging import clock
+from crowdmatch.store.loading import Loaded, public_name
+from crowdmatch.store.manifest import Health, InputFile, Manifest
+from crowdmatch.store.timeline import Night
+
+
+def summarise(
+    night: Night,
+    loaded: Loaded,
+    tables: Mapping[str, pl.DataFrame],
+    timings: Mapping[str, float],
+    settings: Settings,
+) -> Manifest:
+    snapshot, timeline = night.snapshot, night.timeline
+    inputs = timeline.inputs(night.date)
+    shown = settings.model_dump(mode="json")
+    shown["copy_to"] = settings.copy_to and public_name(settings.copy_to)
+    return Manifest(
+        date=night.date,
+        ends_at=snapshot.at.replace(tzinfo=UTC),
+        published_at=datetime.now(UTC),
+        fingerprint=timeline.fingerprint(night.date),
+        logs=loaded.logs,
+        settings=shown,
+        inputs=inputs,
+        ignored=loaded.ignored,
+        rows_read=snapshot.rows_read,
+        rows_used={name: getattr(snapshot, name).height for name in ("answers", "gold", "reviews")},
+        rows_written={name: table.height for name, table in tables.items()},
+        timings=dict(timings),
+        warnings=[
+            *loaded.warnings,
+            *timeline.volume_warnings(night.date),
+            *_reject_warnings(snapshot.rejects, inputs, settings),
+            *_date_warnings(night.date, inputs, settings),
+        ],
+        notes=list(snapshot.decisions),
+        health=_health(night, tables),
+    )
+
+
+def _reject_warnings(
+    rejects: pl.DataFrame, inputs: list[InputFile], settings: Settings
+) -> list[str]:
+    """A broken file can hide among a year of good ones, so each is also judged alone."""
+    rejected = dict(rejects["file"].value_counts().iter_rows())
+    return [
+        f"{rejected[file.name]:,} of {file.rows:,} rows in {file.name} were rejected."
+        for file in inputs
+        if rejected.get(file.name, 0) > settings.max_reject_share * file.rows
+    ]
+
+
+def _date_warnings(night: date, inputs: list[InputFile], settings: Settings) -> list[str]:
+    if not inputs:
+        return [f"The logs hold nothing from {night} or before."]
+    if night > clock.date_of(clock.now(), settings.timezone):
+        return [f"{night} is in the future, and stays the latest night until a later one runs."]
+    return []
+
+
+def _health(night: Night, tables: Mapping[str, pl.DataFrame]) -> Health:
+    truths, reliability = tables["truths"], tables["reliability"]
+    return Health(
+        new_answers=night.timeline.daily_rows("answers").get(night.date, 0),
+        new_events=night.timeline.daily_rows("events").get(night.date, 0),
+        users=night.snapshot.users.height,
+        flagged_users=tables["flags"]["user_id"].n_unique(),
+        open_tasks=tables["open_tasks"].height,
+        mean_confidence=_mean(truths["confidence"]),
+        settled_share=_mean(truths["settled"]),
+        mean_reliability=_mean(reliability["reliability"].filter(~reliability["imputed"])),
+    )
+
+
+def _mean(cells: pl.Series) -> float | None:
+    mean = cells.mean()
+    return round(mean, 4) if isinstance(mean, float) else None

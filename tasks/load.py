@@ -1,0 +1,20 @@
+"""Load new and changed files into the warehouse."""
+
+from prefect import get_run_logger
+
+from crowdmatch.store.loading import Loaded, StillWritingError, load_logs
+from crowdmatch.store.warehouse import open_warehouse
+from crowdmatch.tasks.job import Job
+from crowdmatch.tasks.step import is_network_fault, step
+
+
+def _may_pass_later(error: BaseException) -> bool:
+    return isinstance(error, StillWritingError) or is_network_fault(error)
+
+
+@step("load", retry_if=_may_pass_later)
+def load(job: Job) -> Loaded:
+    with open_warehouse(job.home, job.settings) as warehouse:
+        loaded = load_logs(job.logs, warehouse, job.settings)
+    get_run_logger().info("Read %d new or changed files.", loaded.files_read)
+    return loaded

@@ -1,0 +1,37 @@
+"""Take from the warehouse what was known at the end of the night."""
+
+from datetime import date
+
+from prefect import get_run_logger
+
+from crowdmatch.progress import announce
+from crowdmatch.staging import clock, stage
+from crowdmatch.store.limits import require_room
+from crowdmatch.store.timeline import Night, Timeline
+from crowdmatch.store.warehouse import open_warehouse
+from crowdmatch.tasks.job import Job
+from crowdmatch.tasks.step import step
+
+
+@step("prepare")
+def prepare(job: Job, day: date | None) -> Night:
+    settings = job.settings
+    with open_warehouse(job.home, settings) as warehouse:
+        timeline = Timeline(warehouse, settings)
+        day = day or timeline.newest_date()
+        announce(night=day)
+        require_room(timeline.row_counts(day), settings)
+        sources = timeline.sources(day, warehouse)
+        snapshot = stage(sources, settings, clock.end_of(day, settings.timezone))
+    for decision in snapshot.decisions:
+        get_run_logger().info("%s", decision)
+    return Night(day, timeline, snapshot)
+
+
+@step("compare")
+def unchanged_nights(job: Job, days: list[date]) -> set[date]:
+    """The nights that would come out as they are already published."""
+    with open_warehouse(job.home, job.settings) as warehouse:
+        timeline = Timeline(warehouse, job.settings)
+    published = {manifest.date: manifest.fingerprint for manifest in job.home.whole_nights(days)}
+    return {day for day in published if published[day] == timeline.fingerprint(day)}

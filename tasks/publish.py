@@ -1,0 +1,94 @@
+"""Check the night's tables, write them with their manifest and report, and publish the lot."""
+
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+
+import polars as pl
+from prefect import get_run_logger
+from prefect.artifacts import create_table_artifact
+
+from crowdmatch.inference.fitted import FittedGroup
+from crowdmatch.inference.truths import contributions_table
+from crowdmatch.report import write_report
+from crowdmatch.report.calibration import held_out_calibration
+from crowdmatch.schemas import OUTPUTS
+from crowdmatch.store import publishing
+from crowdmatch.store.checks import check_tables
+from crowdmatch.store.loading import Loaded
+from crowdmatch.store.manifest import Manifest
+from crowdmatch.store.remote import copy_night
+from crowdmatch.store.summary import summarise
+from crowdmatch.store.timeline import Night
+from crowdmatch.tasks.job import Job
+from crowdmatch.tasks.step import is_network_fault, step
+
+TREND_NIGHTS = 60
+
+
+def publish(
+    job: Job,
+    night: Night,
+    loaded: Loaded,
+    fitted: list[FittedGroup],
+    tables: Mapping[str, pl.DataFrame],
+    timings: Mapping[str, float],
+) -> Manifest:
+    draft = publishing.new_draft(job.home, night.date)
+    tables = write(job, night, fitted, tables, draft)
+    report(job, night, summarise(night, loaded, tables, timings, job.settings), draft)
+    manifest = summarise(night, loaded, tables, timings, job.settings)
+    release(job, manifest, draft)
+    return manifest
+
+
+@step("write")
+def write(
+    job: Job,
+    night: Night,
+    fitted: list[FittedGroup],
+    results: Mapping[str, pl.DataFrame],
+    draft: Path,
+) -> dict[str, pl.DataFrame]:
+    """Every output table, checked and written."""
+    snapshot = night.snapshot
+    records = {"rejects": snapshot.rejects, "contributions": contributions_table(snapshot, fitted)}
+    tables = {name: {**results, **records}[name] for name in OUTPUTS}
+    check_tables(tables, snapshot, job.settings)
+    publishing.write_tables(draft, tables)
+    return tables
+
+
+@step("report")
+def report(job: Job, night: Night, manifest: Manifest, draft: Path) -> None:
+    earlier = [day for day in job.home.nights() if day < night.date][-TREND_NIGHTS:]
+    calibration = held_out_calibration(night.snapshot, job.settings)
+    write_report(draft, manifest, job.home.whole_nights(earlier), calibration)
+
+
+@step("publish")
+def release(job: Job, manifest: Manifest, draft: Path) -> None:
+    for warning in manifest.warnings:
+        get_run_logger().warning("%s", warning)
+    counts = {"read": manifest.rows_read, "written": manifest.rows_written}
+    create_table_artifact(
+        [
+            {"table": table, "rows": rows, "were": verb}
+            for verb, tables in counts.items()
+            for table, rows in tables.items()
+        ],
+        key="crowdmatch-night",
+        description=f"Night {manifest.date}, with {len(manifest.warnings)} warnings.",
+    )
+    manifest.write(draft)
+    publishing.publish(job.home, manifest.date, draft)
+    if job.settings.keep_nights:
+        publishing.drop_old_nights(job.home, job.settings.keep_nights, manifest.date)
+
+
+def deliver(job: Job, day: date) -> None:
+    if job.settings.copy_to:
+        _copy(job.home.night(day), job.settings.copy_to)
+
+
+_copy = step("copy", retry_if=is_network_fault)(copy_night)
