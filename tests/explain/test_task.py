@@ -29,7 +29,8 @@ def answers(*given):
             "more weight: 80% of the say against 20%",
         ),
         ([("a", "cat", 0.3), ("b", "dog", 0.7)], "crowd", "weight alone did not decide"),
-        ([("a", "dog", 1.0)], "gold", "stands whatever users say. 0 of 1 user said 'cat'"),
+        ([("a", "dog", 1.0)], "gold", "stands whatever users say. Nobody said 'cat'"),
+        ([("a", "dog", 1.0)], "crowd", "A label that nobody gave can win"),
         ([("a", "dog", 1.0)], "review", "follows that review"),
     ],
 )
@@ -69,7 +70,7 @@ def test_a_typo_among_numbers_is_named(tmp_path):
     text = shown(render_task(explain_task(night, "1")))
     assert "Result: 65, with a 90% interval of 64 to 66" in text
     assert "from 64.8 to 650, with a median of 65.05" in text
-    assert "the least say went to 650 from d" in text
+    assert "down to 1.0% for 650 from d" in text
 
 
 def test_tasks_without_answers(tmp_path):

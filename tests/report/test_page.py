@@ -1,7 +1,7 @@
 """The whole page: as a file, and in headless Chromium."""
 
 import shutil
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import polars as pl
@@ -45,7 +45,7 @@ def report_of(night, manifest=None, earlier=(), calibration=None):
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):
     settings = Settings()
-    snapshot = stage(read_logs(SAMPLE_LOGS, settings), settings)
+    snapshot = stage(read_logs(SAMPLE_LOGS, settings), settings, at=datetime(2026, 6, 8))
     night = inferred_night(tmp_path_factory.mktemp("sample"), snapshot, settings)
     tonight, *earlier = (manifest_of(NIGHT - timedelta(n), new_answers=90 + n) for n in range(5))
     return report_of(night, tonight, earlier, held_out_calibration(snapshot, settings))

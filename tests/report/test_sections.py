@@ -5,7 +5,8 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
-from crowdmatch.report import backlog, overview, people, quality
+from crowdmatch.report import backlog, overview, people, quality, trust
+from crowdmatch.schemas import FLAGS, OPEN_TASKS, REJECTS, REVIEW_QUEUE
 from crowdmatch.store.scanning import scan
 from support.night_folders import NIGHT, cell, given_night, manifest_of, queued, truth
 
@@ -66,7 +67,7 @@ def test_a_flagged_user_is_counted_once_and_shows_each_sort_of_flag():
 
 
 def test_unlikely_tasks_are_told_from_those_that_are_only_short():
-    tasks = {"task_id": ["1", "2", "3"], "category": "pets", "needed": 2}
+    tasks = {"task_id": ["1", "2", "3"], "category": "pets", "needed": 2, "offers": 9}
     demand = backlog.demand(pl.DataFrame(tasks | {"expected_answers": [0.1, 1.5, 2.5]}))
     assert [row["task_id"] for row in demand.unlikely.rows] == ["1"]
     assert (demand.short, demand.open_tasks) == (2, 3)
@@ -79,7 +80,24 @@ def test_overconfidence_is_a_concern_only_when_large_and_sure(tasks, right, conc
     hidden = pl.select(right=pl.int_range(tasks) < right).with_columns(
         stated=0.9, category=pl.lit("pets"), kind=pl.lit("categorical")
     )
-    assert len(list(overview.concerns(manifest_of(), quality.calibration(hidden)))) == concerns
+    assert len(list(overview.concerns(manifest_of(), trust.judge(hidden)))) == concerns
+
+
+def test_one_overconfident_category_is_a_chore_though_the_night_is_healthy():
+    good = pl.select(right=pl.int_range(1000) < 900, category=pl.lit("pets"))
+    bad = pl.select(right=pl.int_range(20) < 10, category=pl.lit("birds"))
+    judged = trust.judge(
+        pl.concat([good, bad]).with_columns(stated=0.9, kind=pl.lit("categorical"))
+    )
+    nothing = (
+        REVIEW_QUEUE.empty(),
+        people.flagged(FLAGS.empty()),
+        backlog.demand(OPEN_TASKS.empty()),
+        backlog.rejected(REJECTS.empty().lazy()),
+    )
+    (chore,) = overview.chores(*nothing, judged)
+    assert chore.detail.endswith("claimed: birds.")
+    assert not list(overview.concerns(manifest_of(), judged))
 
 
 def test_trends_leave_out_later_nights_and_figures_that_never_moved_from_zero():

@@ -5,10 +5,7 @@ from typing import TypedDict
 
 import polars as pl
 
-from crowdmatch.phrases import count, number, percent
-
-# An answer with under this part of an equal share was all but ignored.
-SLIGHT_WEIGHT = 0.25
+from crowdmatch.phrases import number, percent
 
 
 class Result(TypedDict):
@@ -55,16 +52,19 @@ def _about_labels(result: Result, votes: Sequence[Vote]) -> list[str]:
     rival = next((vote for vote in votes if vote is not winner), None)
     if rival is None:
         return [f"{'The only user' if total == 1 else f'All {total:,} users'} said '{label}'."]
-    tally = (
-        f"{winner['answers']:,} of {count(total, 'user')} said '{label}', "
-        f"and {rival['answers']:,} said '{rival['label']}'."
-    )
+    backers = "Nobody" if winner is nobody else f"{winner['answers']:,} of {total:,} users"
+    tally = f"{backers} said '{label}', and {rival['answers']:,} said '{rival['label']}'."
     if result["source"] != "crowd":
         return [tally]
     return [tally, _what_decided(winner, rival)]
 
 
 def _what_decided(winner: Vote, rival: Vote) -> str:
+    if not winner["answers"]:
+        return (
+            "A label that nobody gave can win when those who answered are so often wrong that "
+            "their word says little, or points the other way."
+        )
     shares = f"{percent(winner['weight'])} of the say against {percent(rival['weight'])}"
     if winner["weight"] > rival["weight"]:
         if winner["answers"] > rival["answers"]:
@@ -89,19 +89,14 @@ def _about_numbers(estimate: float, source: str, answers: pl.DataFrame) -> list[
     ]
     if source != "crowd":
         return sentences
-    if len(given) > 1:
-        most = answers.row(0, named=True)
-        sentences.append(
-            f"No answer had more say than {number(most['number'])} from {most['user_id']}, "
-            f"with {percent(most['weight'])}."
+    if answers["weight"].n_unique() > 1:
+        most, least = (
+            f"{percent(row['weight'])} for {number(row['number'])} from {row['user_id']}"
+            for row in answers[[0, -1]].to_dicts()
         )
-    slight = answers.filter(pl.col("weight") < SLIGHT_WEIGHT / len(given))
-    if slight.height:
-        least = slight.row(-1, named=True)
-        sentences.append(
-            f"{count(slight.height, 'answer')} hardly counted; the least say went to "
-            f"{number(least['number'])} from {least['user_id']}."
-        )
+        sentences.append(f"Their say runs from {most} down to {least}.")
+    elif len(given) > 1:
+        sentences.append("They all had the same say.")
     if not low <= estimate <= high:
         sentences.append(
             "The result lies outside what was answered, because the method corrects for what "

@@ -66,7 +66,8 @@ def _task_parts(task: TaskExplanation) -> Iterator[RenderableType]:
             }
             for answer in task["answers"]
         ),
-        note="Say is an answer's share of the weight. Credit is how right it counts for its user.",
+        note="Say is an answer's share of the weight. Credit is how right it counts for its user. "
+        "The columns after those are the user's, in this category.",
     )
 
 
@@ -148,7 +149,7 @@ def _costly_answers(user: UserExplanation) -> Iterator[RenderableType]:
                 "Rests on": count(row["answers"], "answer")
                 if row["source"] == "crowd"
                 else row["source"],
-                "Confidence": percent(row["confidence"]),
+                "Confidence": "" if row["source"] == "gold" else percent(row["confidence"]),
             }
             for row in user["costly_answers"]
         ),

@@ -38,9 +38,8 @@ def demand(open_tasks: pl.DataFrame) -> Demand:
     unlikely = open_tasks.filter(is_unlikely).sort("expected_answers", -pl.col("needed"), "task_id")
     by_category = (
         open_tasks.group_by("category")
-        .agg(open=pl.len(), unlikely=is_unlikely.sum())
-        .filter(pl.col("unlikely") > 0)
-        .sort("unlikely", "category", descending=[True, False])
+        .agg(pl.col("offers").sum(), open=pl.len(), unlikely=is_unlikely.sum())
+        .sort("unlikely", "open", "category", descending=[True, True, False])
     )
     return Demand(
         open_tasks.height,

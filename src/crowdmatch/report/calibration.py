@@ -29,8 +29,8 @@ def held_out_calibration(snapshot: Snapshot, settings: Settings) -> pl.DataFrame
     rng = np.random.default_rng(settings.seed)
     answers = np.bincount(snapshot.answers["task"].to_numpy(), minlength=snapshot.tasks.height)
     tasks = snapshot.tasks.select("category", "numeric", answers=answers)
-    checkable = pl.int_range(pl.len()).is_in(snapshot.gold["task"].implode()) & (answers > 0)
-    tasks = tasks.with_columns(checkable=checkable)
+    has_gold = pl.int_range(pl.len()).is_in(snapshot.gold["task"].implode())
+    tasks = tasks.with_columns(checkable=has_gold & (pl.col("answers") > 0))
     sampled = _sample(tasks, rng)
     gold_tasks = rng.permutation(np.flatnonzero(sampled & tasks["checkable"].to_numpy()))
     if len(gold_tasks) < LEAST_GOLD:

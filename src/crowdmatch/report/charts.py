@@ -18,6 +18,7 @@ Format = Callable[[float], str]
 FONT_SIZE = 12
 MOST_DATE_LABELS = 3
 MOST_DOTS = 20
+MOST_STEPS = 5
 _STYLE = Style(
     label_font_size=FONT_SIZE, major_label_font_size=FONT_SIZE, title_font_size=FONT_SIZE
 )
@@ -82,10 +83,13 @@ def curve(
 
 def against_diagonal(name: str, points: Sequence[tuple[Point, str]], x_title: str) -> Markup:
     """Shares against shares, each with its tooltip, beside the line on which they would agree."""
+    lowest = min(share for point, _ in points for share in point)
+    start = min(math.floor(lowest * 5) / 5, 0.8)
     chart = _chart([1.0], as_percent, x_title=x_title)
-    chart.x_labels = _ticks(1.0, as_percent)
+    chart.range = chart.xrange = (start, 1)
+    chart.x_labels = chart.y_labels = _ticks(1 - start, as_percent, start)
     chart.add("", [{"value": point, "tooltip": tooltip} for point, tooltip in points], dots_size=4)
-    chart.add("", [(0, 0), (1, 1)], show_dots=False)
+    chart.add("", [(start, start), (1, 1)], show_dots=False)
     return _inline(chart, name)
 
 
@@ -98,12 +102,12 @@ def _chart(
     return chart
 
 
-def _ticks(highest: float, form: Format) -> list[dict[str, Any]]:
-    """A few round values from 0 that cover `highest`."""
-    highest = highest or 1
-    power = 10.0 ** math.floor(math.log10(highest / 4))
-    step = next(power * size for size in (1, 2, 2.5, 5, 10) if highest <= 4 * power * size)
-    values = [step * index for index in range(math.ceil(highest / step - 1e-9) + 1)]
+def _ticks(span: float, form: Format, start: float = 0) -> list[dict[str, Any]]:
+    """A few round values that cover the span."""
+    span = float(f"{span:.9g}") or 1
+    power = 10.0 ** math.floor(math.log10(span / MOST_STEPS))
+    step = next(power * size for size in (1, 2, 5, 10) if span <= MOST_STEPS * power * size)
+    values = [start + step * index for index in range(math.ceil(round(span / step, 9)) + 1)]
     return [{"value": value, "label": form(value)} for value in values]
 
 

@@ -10,12 +10,12 @@ from crowdmatch.phrases import count, number, percent, score
 from crowdmatch.report import charts
 from crowdmatch.report.backlog import Demand, Rejected
 from crowdmatch.report.people import Flagged
-from crowdmatch.report.quality import Calibration
+from crowdmatch.report.trust import Trust
 from crowdmatch.store.manifest import Manifest
 
 MOST_NIGHTS = 90
 # Each figure of the manifest's `health`: its name, how it is written, and how its axis is.
-_TRENDS = {
+_TRENDS: dict[str, tuple[str, charts.Format, charts.Format]] = {
     "new_answers": ("Answers that day", number, charts.as_amount),
     "new_events": ("Events that day", number, charts.as_amount),
     "open_tasks": ("Open tasks", number, charts.as_amount),
@@ -27,15 +27,15 @@ _TRENDS = {
 }
 
 
-def concerns(manifest: Manifest, calibration: Calibration | None) -> Iterator[str]:
+def concerns(manifest: Manifest, trust: Trust | None) -> Iterator[str]:
     """A night is healthy when there are none."""
     yield from manifest.warnings
-    if calibration and (labels := calibration.labels) and labels.falls_short:
+    if trust and (labels := trust.labels) and labels.falls_short:
         yield (
             f"Confidence is too high: labels claimed {percent(labels.stated)} on hidden gold, "
             f"and {percent(labels.right)} were right."
         )
-    if calibration and (numbers := calibration.numbers) and numbers.falls_short:
+    if trust and (numbers := trust.numbers) and numbers.falls_short:
         yield f"The 90% intervals held only {percent(numbers.right)} of hidden gold numbers."
 
 
@@ -47,15 +47,20 @@ class Chore:
 
 
 def chores(
-    queue: pl.DataFrame, flagged: Flagged, demand: Demand, rejected: Rejected
+    queue: pl.DataFrame, flagged: Flagged, demand: Demand, rejected: Rejected, trust: Trust | None
 ) -> Iterator[Chore]:
     if queue.height:
-        gain = number(float(queue["gain"].sum()), digits=2)
-        detail = f"Errors that this should remove: about {gain}."
+        errors = round(queue["gain"].sum())
+        gain = f"about {count(errors, 'error')}" if errors else "less than one error"
+        detail = f"That should remove {gain}."
         yield Chore("queue", f"Review {count(queue.height, 'task')}", detail)
     if flagged.users.total:
         sorts = ", ".join(f"{users:,} {flag.replace('_', ' ')}" for flag, users in flagged.by_flag)
         yield Chore("flags", f"Look at {count(flagged.users.total, 'flagged user')}", f"{sorts}.")
+    if trust and (names := [check.category for check in trust.categories if check.falls_short]):
+        action = f"Check {count(len(names), 'category', 'categories')} against gold"
+        detail = f"Right less often than claimed: {', '.join(names)}."
+        yield Chore("calibration", action, detail)
     if unlikely := demand.unlikely.total:
         detail = f"Of {demand.open_tasks:,} open, these will probably get no answer from offers."
         yield Chore("demand", f"Find takers for {count(unlikely, 'task')}", detail)
@@ -75,6 +80,7 @@ def figures(manifest: Manifest) -> dict[str, str]:
         "Expected label error": percent(doubt),
         "Users": number(health.users),
         "Open tasks": number(health.open_tasks),
+        "Offers": number(manifest.rows_written.get("recommendations") or None),
     }
     return {name: figure for name, figure in found.items() if figure}
 

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from crowdmatch import phrases
 from crowdmatch.report import backlog, overview, people, quality
+from crowdmatch.report.trust import judge
 from crowdmatch.store.manifest import Manifest
 from crowdmatch.store.scanning import scan
 
@@ -29,11 +30,11 @@ def write_report(
     flagged = people.flagged(table("flags").collect())
     demand = backlog.demand(table("open_tasks").collect())
     rejected = backlog.rejected(table("rejects"))
-    checked = None if calibration is None else quality.calibration(calibration)
+    trust = None if calibration is None else judge(calibration)
     page = _template().render(
         manifest=manifest,
-        concerns=list(overview.concerns(manifest, checked)),
-        chores=list(overview.chores(queue, flagged, demand, rejected)),
+        concerns=list(overview.concerns(manifest, trust)),
+        chores=list(overview.chores(queue, flagged, demand, rejected, trust)),
         figures=overview.figures(manifest),
         categories=quality.by_category(truths, reliability),
         trends=list(overview.trends(manifest, earlier)),
@@ -42,7 +43,7 @@ def write_report(
         queue=backlog.top_of_queue(queue, table("task_details"), truths),
         budget=quality.review_budget(truths, queue, manifest.settings["expert_accuracy"]),
         gain=quality.queue_gain(queue),
-        calibration=checked,
+        trust=trust,
         demand=demand,
         rejected=rejected,
     )

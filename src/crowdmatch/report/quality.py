@@ -1,4 +1,4 @@
-"""How good the results are: by category, against review budget, and on hidden gold."""
+"""How good the results are: by category, and against review budget."""
 
 import math
 from dataclasses import dataclass
@@ -7,18 +7,12 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 
-from crowdmatch.phrases import count, percent
 from crowdmatch.report import charts
 from crowdmatch.report.listing import Listing
 
 MOST_CATEGORIES = 200
 CURVE_POINTS = 60
 BUDGETS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.5)
-MOST_BINS = 8
-LEAST_BIN_SIZE = 20
-# A shortfall on hidden gold is raised when it is both this large and this unlikely to be luck.
-NOTABLE_SHORTFALL = 0.1
-NOTABLE_Z = 3.0
 
 _DOUBT = 1 - pl.col("confidence")
 
@@ -99,56 +93,3 @@ def queue_gain(queue: pl.DataFrame) -> Markup | None:
 
 def _spaced(last: int) -> list[int]:
     return sorted({round(last * step / CURVE_POINTS) for step in range(CURVE_POINTS + 1)})
-
-
-@dataclass(frozen=True)
-class Check:
-    """How one kind of result fared on hidden gold."""
-
-    tasks: int
-    categories: int
-    stated: float
-    right: float
-
-    @property
-    def falls_short(self) -> bool:
-        luck = math.sqrt(self.stated * (1 - self.stated) / self.tasks)
-        return self.stated - self.right > max(NOTABLE_SHORTFALL, NOTABLE_Z * luck)
-
-
-@dataclass(frozen=True)
-class Calibration:
-    labels: Check | None
-    numbers: Check | None
-    chart: Markup | None
-    categories: list[dict[str, float | str]]
-
-
-def calibration(hidden_gold: pl.DataFrame) -> Calibration:
-    """`hidden_gold` is what `held_out_calibration` returns."""
-    labels, numbers = (hidden_gold.filter(kind=kind) for kind in ("categorical", "numeric"))
-    categories = _scores(hidden_gold, "category", "kind").sort("kind", "category").to_dicts()
-    chart = _confidence_chart(labels) if labels.height >= LEAST_BIN_SIZE else None
-    return Calibration(_check(labels), _check(numbers), chart, categories)
-
-
-def _check(rows: pl.DataFrame) -> Check | None:
-    if rows.is_empty():
-        return None
-    stated, right = rows.select("stated", "right").mean().row(0)
-    return Check(rows.height, rows["category"].n_unique(), stated, right)
-
-
-def _confidence_chart(labels: pl.DataFrame) -> Markup:
-    """Bins of about equal size, so that no dot rests on a handful of tasks."""
-    bins = min(MOST_BINS, labels.height // LEAST_BIN_SIZE)
-    binned = labels.with_columns(bin=(pl.col("stated").rank("min") - 1) * bins // pl.len())
-    points = [
-        ((stated, right), f"{percent(right)} right of {count(tasks, 'task')} at {percent(stated)}")
-        for _, stated, right, tasks in _scores(binned, "bin").sort("bin").iter_rows()
-    ]
-    return charts.against_diagonal("Share right against confidence", points, "Stated confidence")
-
-
-def _scores(rows: pl.DataFrame, *by: str) -> pl.DataFrame:
-    return rows.group_by(by).agg(pl.col("stated", "right").mean(), tasks=pl.len())
