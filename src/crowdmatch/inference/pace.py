@@ -1,7 +1,12 @@
-"""Users who answer faster than the work can be done."""
+"""Users who answer faster than the work can be done.
+
+A page is all that a user handed in at one moment. It runs from its `started`, or else from the
+user's previous page. So answers that share one time, or have only a date, are never a burst.
+"""
 
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from crowdmatch.models.users.proof import Proof
@@ -9,61 +14,89 @@ from crowdmatch.staging.snapshot import Snapshot
 
 TIMES_FASTER = 5
 """Too fast is at most the typical user's time over this."""
-LEAST_ANSWERS = 20
-LEAST_PEERS = 3
-ASSUMED_SECONDS = 5.0
-"""The typical time for a label where too few users are timed. Numbers may come from machines."""
+FAST_GAP = 2.0
+"""Without `started` it is also at most this many seconds, since gaps include time away."""
+FAST_ALONE = 1.0
+"""Too fast for a label where too few users are timed. Numbers may come from a machine."""
+LEAST_USERS = 3
 FAST_SHARE = 0.75
 LUCKY_SHARE = 0.2
 """The share of pages that an honest user might get through that fast."""
+
+KIND = ["category", "numeric", "has_start"]
+"""Only times of one kind are compared."""
 
 
 def too_fast(snapshot: Snapshot, proof: Proof) -> Iterator[tuple[int, int, str, str]]:
     """A user's code, a category's code, the flag and its evidence."""
     if not snapshot.answers["time"].count():
         return
-    users = (
-        _pages(snapshot)
-        .group_by("category", "numeric", "user")
-        .agg("seconds", pace=pl.col("seconds").median(), answers=pl.col("answers").sum())
-    )
-    kind, pace = ["category", "numeric"], pl.col("pace")
+    answers = _timed_answers(snapshot)
+    suspects = _suspects(answers)
     rows = (
-        users.with_columns(compared=pl.len().over(kind) >= LEAST_PEERS)
-        .filter(pl.col("compared") | ~pl.col("numeric"))
-        .with_columns(
-            usual=pl.when("compared").then(pace.median().over(kind)).otherwise(ASSUMED_SECONDS)
+        answers.filter(pl.col("user").is_in(suspects["user"].implode()))
+        .join(suspects, on=["user", *KIND])
+        .group_by(suspects.columns)
+        .agg(
+            answers=pl.len(),
+            pages=pl.col("page").n_unique(),
+            fast=(pl.col("seconds") <= pl.col("limit")).sum() / pl.len(),
         )
-        .filter(pace * TIMES_FASTER <= pl.col("usual"), pl.col("answers") >= LEAST_ANSWERS)
+        .filter(pl.col("fast") >= FAST_SHARE)
     )
-    for row in rows.iter_rows(named=True):
-        pages = len(row["seconds"])
-        fast = sum(seconds * TIMES_FASTER <= row["usual"] for seconds in row["seconds"]) / pages
-        if fast >= FAST_SHARE and proof.above(fast, LUCKY_SHARE, pages):
-            evidence = f"Took {row['pace']:.1f} s an answer over {row['answers']:,} answers"
-            if row["compared"]:
-                evidence += f", where the typical user takes {row['usual']:.1f} s"
-            yield row["user"], row["category"], "too_fast", evidence + "."
+    proven = proof.above(rows["fast"].to_numpy(), LUCKY_SHARE, rows["pages"].to_numpy())
+    for row in rows.filter(proven).iter_rows(named=True):
+        evidence = f"Took {row['pace']:.1f} s an answer over {row['answers']:,} answers"
+        if row["usual"] is not None:
+            evidence += f", where the typical user takes {row['usual']:,.1f} s"
+        yield row["user"], row["category"], "too_fast", evidence + "."
 
 
-def _pages(snapshot: Snapshot) -> pl.DataFrame:
-    """The seconds per answer of each page: what a user handed in at one moment in one category.
-
-    A page runs from its start, or else from the user's previous page. So answers that share one
-    time, or only a date, are one long page and never a burst.
-    """
-    tasks = snapshot.tasks.select("category", "numeric")[snapshot.answers["task"]]
-    owner = ["user", "category", "numeric"]
-    pages = (
-        snapshot.answers.select("user", "time", "started")
-        .hstack(tasks)
-        .drop_nulls("time")
-        .group_by(*owner, "time")
-        .agg(pl.col("started").min(), answers=pl.len())
-        .sort(*owner, "time")
+def _suspects(answers: pl.DataFrame) -> pl.DataFrame:
+    """Users whose median `pace` is within the `limit` that follows from the `usual` pace."""
+    pace, usual = pl.col("pace"), pl.col("usual")
+    limit = (
+        pl.when(usual.is_null())
+        .then(pl.when(~pl.col("numeric")).then(FAST_ALONE))
+        .when("has_start")
+        .then(usual / TIMES_FASTER)
+        .otherwise((usual / TIMES_FASTER).clip(upper_bound=FAST_GAP))
     )
-    time, started = pl.col("time"), pl.col("started")
-    continues = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in owner)
-    began = pl.when(started < time).then(started).when(continues).then(time.shift())
-    seconds = (time - began).dt.total_microseconds() / 1e6 / pl.col("answers")
-    return pages.select(*owner, "answers", seconds=seconds).drop_nulls("seconds")
+    return (
+        answers.group_by("user", *KIND)
+        .agg(pace=pl.col("seconds").median())
+        .with_columns(usual=pl.when(pl.len() >= LEAST_USERS).then(pace.median()).over(KIND))
+        .with_columns(limit=limit)
+        .filter(pace <= pl.col("limit"))
+    )
+
+
+def _timed_answers(snapshot: Snapshot) -> pl.DataFrame:
+    """Each answer that can be timed, with its `page` and its share of that page's `seconds`."""
+    answers = snapshot.answers.select("task", "user", "time", "started").drop_nulls("time")
+    user, time = (
+        answers["user"].to_numpy().astype(np.int64),
+        answers["time"].to_physical().to_numpy(),
+    )
+    # One key for user and time sorts several times faster than two columns.
+    room = 2**62 // snapshot.users.height
+    key = user * room + (time - time.min()) // (np.ptp(time) // room + 1)
+    order = np.argsort(key)
+    firsts = np.flatnonzero(np.diff(key[order], prepend=-1))
+    sizes = np.diff(firsts, append=len(key))
+
+    user, end = user[order[firsts]], time[order[firsts]]
+    started = answers["started"].fill_null(answers["time"]).to_physical().to_numpy()
+    start = np.minimum.reduceat(started[order], firsts)
+    has_start = start < end
+    previous = np.where(np.diff(user, prepend=-1) == 0, np.roll(end, 1), np.nan)
+    pages = pl.DataFrame(
+        {
+            "user": user,
+            "page": np.arange(len(firsts)),
+            "has_start": has_start,
+            "seconds": (end - np.where(has_start, start, previous)) / 1e6 / sizes,
+        }
+    )
+    tasks = snapshot.tasks.select("category", "numeric")[answers["task"].gather(order)]
+    return pages[np.repeat(np.arange(len(firsts)), sizes)].hstack(tasks).drop_nans("seconds")

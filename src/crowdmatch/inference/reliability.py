@@ -117,10 +117,11 @@ def _estimate(
     none: Codes = np.empty(0, np.int32)
     row = np.concatenate([none, *(group.problem.platform_user for group in groups)])
     column = np.repeat(np.array(columns, np.int32), [group.problem.n_users for group in groups])
-    share = np.concatenate([np.empty(0), *(seen.share for seen in evidence)])
-    trials = np.concatenate([np.empty(0), *(seen.trials for seen in evidence)])
-    useful = trials > 1e-9
-    return estimate_skills(Cells(row[useful], column[useful], shape), share[useful], trials[useful])
+    facts = np.hstack(
+        [np.empty((3, 0)), *([seen.share, seen.trials, seen.sure_trials] for seen in evidence)]
+    )
+    useful = facts[1] > 1e-9
+    return estimate_skills(Cells(row[useful], column[useful], shape), *facts[:, useful])
 
 
 def _merge_kinds(scores: Matrices, answers: Floats, column: int, category: int) -> None:

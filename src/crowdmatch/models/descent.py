@@ -14,8 +14,8 @@ from crowdmatch.models.labels.candidates import NO_SLOT, find_candidates
 from crowdmatch.models.labels.verdict import verdict
 from crowdmatch.models.numbers.belief import conclude
 from crowdmatch.models.numbers.plain import weighted_belief
-from crowdmatch.models.numbers.tasks import task_means, totals
 from crowdmatch.models.problem import LabelFit, LabelProblem, NumberFit, NumberProblem
+from crowdmatch.models.sums import task_means, totals
 from crowdmatch.settings import Settings
 
 LOSS_FLOOR = 1e-6
@@ -31,8 +31,8 @@ TOLERANCE = 1e-6
 def weights_from(loss: Floats) -> Floats:
     if not loss.any():
         return even_weights(len(loss))
-    floored = np.maximum(loss / loss.mean(), LOSS_FLOOR)
-    return np.maximum(np.log(floored.sum() / floored), LEAST_WEIGHT)
+    floored: Floats = np.maximum(loss / loss.mean(), LOSS_FLOOR)
+    return np.asarray(np.maximum(np.log(floored.sum() / floored), LEAST_WEIGHT))
 
 
 def even_weights(n_users: int) -> Floats:
@@ -59,7 +59,8 @@ class NumberLoss:
         truth = self._means(weights)
         if keep_gold:
             truth = np.where(self.is_gold, self.problem.gold, truth)
-        return np.minimum(np.abs(self.problem.number - truth[self.problem.task]), LARGEST_MISS) ** 2
+        miss: Floats = self.problem.number - truth[self.problem.task]
+        return np.minimum(np.abs(miss), LARGEST_MISS) ** 2
 
     def result(self, weights: Floats, expertise: Floats, settings: Settings) -> NumberFit:
         belief = weighted_belief(self.problem, self._means(weights), weights[self.problem.user])

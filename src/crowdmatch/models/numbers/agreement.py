@@ -10,8 +10,8 @@ import numpy as np
 
 from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.numbers.scales import differs
-from crowdmatch.models.numbers.tasks import freshness, task_order, totals
 from crowdmatch.models.problem import NumberProblem
+from crowdmatch.models.sums import freshness, task_order, totals
 
 LEAST_KAPPA = 0.25
 """Agreement beyond chance. Users who are right half the time reach this."""
@@ -119,4 +119,5 @@ def _chances(problem: NumberProblem, ties: Ties, accuracy: Floats) -> Floats:
     highest = np.zeros(problem.n_tasks)
     np.maximum.at(highest, ties.task, score)
     odds = np.exp(score - highest[ties.task])
-    return odds / (totals(ties.task, odds, problem.n_tasks) + np.exp(-highest))[ties.task]
+    total = totals(ties.task, odds, problem.n_tasks) + np.exp(-highest)
+    return np.asarray(odds / total[ties.task])

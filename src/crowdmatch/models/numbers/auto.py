@@ -15,8 +15,8 @@ from crowdmatch.models.numbers.calibration import Feature, calibrate
 from crowdmatch.models.numbers.crowd import Crowd, fit_crowd
 from crowdmatch.models.numbers.record import second_opinion
 from crowdmatch.models.numbers.scales import GROSS, in_scales, task_scales
-from crowdmatch.models.numbers.tasks import freshness, task_means, task_medians, totals
 from crowdmatch.models.problem import NumberFit, NumberProblem
+from crowdmatch.models.sums import freshness, task_means, task_medians, totals
 from crowdmatch.settings import Settings
 
 SLOPE = 0.3

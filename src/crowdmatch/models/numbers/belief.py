@@ -7,8 +7,8 @@ from scipy.special import stdtr
 
 from crowdmatch.models.arrays import Floats
 from crowdmatch.models.numbers.scales import in_scales
-from crowdmatch.models.numbers.tasks import freshness, task_means, user_means
 from crowdmatch.models.problem import NumberFit, NumberProblem
+from crowdmatch.models.sums import freshness, task_means, user_means
 from crowdmatch.settings import Settings
 
 SHARED_ERROR = 0.15
@@ -18,8 +18,10 @@ TAIL = 4.0
 COVERAGE = 0.9
 REACH = 1.9
 """Standard errors to each end of a 90% interval, for errors somewhat heavier than normal."""
-MATERIAL = 2.0
+MATERIAL = 1.5
 """A result is materially off when it misses by this many times the error of a single answer."""
+HALF_CREDIT = 2.0
+"""An answer gets half credit when it misses by this many times the median miss."""
 LEAST_DOUBT = 1e-6
 BLUNDER = 0.1
 """The chance that a crowd of one is wildly wrong. That of n users is n times smaller."""
@@ -118,7 +120,7 @@ def _judge_answers(
     # The estimate's own variance is added, since it leans toward the answers that made it.
     squared = in_scales(miss, scale) ** 2 + variance[problem.task]
     usual = max(float(np.median(squared)) if len(squared) else 0, 1e-6)
-    credit = 1 / (1 + squared / (MATERIAL**2 * usual))
+    credit = 1 / (1 + squared / (HALF_CREDIT**2 * usual))
     size = np.sqrt(squared) * scale
     most = TYPICAL * np.exp(user_means(problem, np.log(size + 1e-3 * scale), fresh))
     error = user_means(problem, np.minimum(size, most[problem.user]), fresh)

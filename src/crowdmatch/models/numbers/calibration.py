@@ -15,7 +15,7 @@ from crowdmatch.models.numbers.belief import COVERAGE, REACH, SHARED_ERROR, TAIL
 PRIOR_TASKS = 5.0
 """More than `TAIL`, so that one task alone, however far off, is an outlier and not a bias."""
 COEFFICIENT_TAIL = 2.0
-ROUNDS = 25
+ROUNDS = 20
 WIDEST = 4.0
 """Among few reviews one wrong one sets the quantile, so it is held to this many defaults."""
 
@@ -79,7 +79,7 @@ def _quadratic(inputs: Floats, matrix: Floats) -> Floats:
 
 def _reach(errors: Floats) -> float:
     """The conformal quantile of standardised errors, held near the default when they are few."""
-    place = COVERAGE * len(errors) + 0.5
+    place = COVERAGE * (len(errors) + 1)
     found = np.interp(place, np.arange(1, len(errors) + 1), np.sort(errors))
     least = REACH * min(1, np.sqrt(PRIOR_TASKS / len(errors)))
     return float(np.clip(found, least, WIDEST * REACH))

@@ -12,13 +12,13 @@ import numpy as np
 
 from crowdmatch.models.arrays import Codes, Counts, Floats
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.numbers.tasks import freshness, totals
 from crowdmatch.models.problem import NumberProblem
+from crowdmatch.models.sums import freshness, totals
 
-ROUNDS = 20
+ROUNDS = 16
 TAIL = 4.0
 """Degrees of freedom of the noise."""
-NOISE_PRIOR = 6.0
+NOISE_PRIOR = 10.0
 """Answers after which a user's own noise counts as much as the crowd's."""
 BIAS_PRIOR = 0.1
 """The variance of biases expected before any is seen, as a share of that of the noise."""
@@ -75,12 +75,13 @@ def _discord(
 def _update_biases(old: _Biases, information: Floats, pull: Floats, noise: float) -> _Biases:
     if not information.any():
         return old
-    limit = FAR_BIAS * max(np.sqrt(noise), np.median(np.abs(old.mean)) / 2)
+    middling = np.sort(np.abs(old.mean))[len(old.mean) // 2]
+    limit = FAR_BIAS * max(noise**0.5, middling / 2)
     ordinary = np.exp(-((old.mean / limit) ** 2) / 2)
     variance = 1 / (information + 1 / (old.among_users + (1 - ordinary) * old.mean**2))
     # All users move at once, so a full step would overshoot.
     mean = (old.mean + variance * (pull + information * old.mean)) / 2
-    # Answers cannot tell a shift of all biases from a shift of all values: centre the ordinary ones.
+    # Answers cannot tell a shift of all biases from a shift of all values, so centre them.
     learnt = variance * information
     counted = ordinary * learnt
     mean -= learnt * (counted * mean).sum() / ((counted * learnt).sum() + 1e-12)

@@ -5,8 +5,8 @@ import numpy as np
 from crowdmatch.models.arrays import Floats
 from crowdmatch.models.numbers.belief import SHARED_ERROR, Belief, conclude
 from crowdmatch.models.numbers.scales import GROSS, in_scales, task_scales
-from crowdmatch.models.numbers.tasks import ratio, task_means, task_medians, totals
 from crowdmatch.models.problem import NumberFit, NumberProblem
+from crowdmatch.models.sums import ratio, task_means, task_medians, totals
 from crowdmatch.settings import Settings
 
 PRIOR_ANSWERS = 3

@@ -10,8 +10,8 @@ import numpy as np
 from crowdmatch.models.arrays import Floats
 from crowdmatch.models.numbers.crowd import TAIL, Crowd
 from crowdmatch.models.numbers.scales import GROSS
-from crowdmatch.models.numbers.tasks import task_means, totals
 from crowdmatch.models.problem import NumberProblem
+from crowdmatch.models.sums import task_means, totals
 
 PRIOR_ANSWERS = 1.0
 BIAS_PRIOR_ANSWERS = 3.0

@@ -7,8 +7,8 @@ category without logarithms, which would not survive a shift or a negative numbe
 import numpy as np
 
 from crowdmatch.models.arrays import Floats, Mask
-from crowdmatch.models.numbers.tasks import task_medians, totals
 from crowdmatch.models.problem import NumberProblem
+from crowdmatch.models.sums import task_medians, totals
 
 ROUNDING = 1e-13
 # The geometric mean of a standard normal's size, and the variance of its logarithm.

@@ -10,8 +10,8 @@ import numpy as np
 
 from crowdmatch.models.arrays import Codes, Counts, Floats
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.numbers.tasks import freshness, ratio, totals
 from crowdmatch.models.problem import Fit, LabelFit, LabelProblem, NumberFit, NumberProblem, Problem
+from crowdmatch.models.sums import freshness, ratio, totals
 from crowdmatch.models.users.evidence import has_expert
 from crowdmatch.models.users.proof import Proof
 
@@ -19,10 +19,12 @@ LEAST_ANSWERS = 10
 LEAST_OTHERS = 2
 """Without an expert, it takes this many others on a task to say that a user is wrong."""
 CONSTANT_SHARE = 0.95
+ONE_TEST = Proof(tested=1)
+"""Tells contrary from random, in a user who is already proven worse than the others."""
 RANDOM_SKILL = 0.2
 """Random means no more than this much of the way from chance to the other users."""
 TRACKING = 0.6
-"""The least correlation with the results, among the others, at which a user can be called random."""
+"""Nobody's numbers are called random unless the others' correlate this much with the results."""
 UNKNOWN_PEERS = 0.75
 """How often others are taken to be right on an expert's task that nobody else answered."""
 
@@ -149,7 +151,7 @@ def _judge_labels(
         f"Right on {right:.0%} of {len(answers):,} checked answers, where guessing gets "
         f"{chance:.0%} and other users get {expected:.0%}."
     )
-    if proof.below(right, min(chance, expected), weight.sum()) and right < chance / 2:
+    if right < chance / 2 and ONE_TEST.below(right, chance, weight.sum()):
         return "contrary", evidence
     if right - chance <= RANDOM_SKILL * (expected - chance):
         return "random", evidence
@@ -184,7 +186,7 @@ def _judge_numbers(
         f"{len(answers):,} checked numbers have a rank correlation of {own:.2f} with the results, "
         f"where other users have {usual:.2f}."
     )
-    if own < -TRACKING and proof.below((1 + own) / 2, 0.5, trials):
+    if own < -TRACKING and ONE_TEST.below((1 + own) / 2, 0.5, trials):
         return "contrary", evidence
     return ("random", evidence) if own <= RANDOM_SKILL * usual else None
 

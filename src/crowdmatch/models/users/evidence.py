@@ -4,23 +4,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
+from crowdmatch.models.arrays import Codes, Floats, Mask
 from crowdmatch.models.compiled import kernel
 from crowdmatch.models.problem import NO_LABEL, Fit, LabelProblem, NumberProblem, Problem
+from crowdmatch.models.sums import ratio
 
-# Closeness is graded, so it varies about half as much as right or wrong does.
-WORTH_OF_A_NUMBER = 2.0
+MOST_WORTH = 3.0
+PRIOR_VARIANCE = 1.0
 
 
 @dataclass(frozen=True)
 class Evidence:
     """Per user of a problem."""
 
-    answers: Counts
+    answers: Floats
     share: Floats
     """The mean credit of the answers that could be checked."""
     trials: Floats
-    """How many fresh answers, each known to be right or wrong, would say as much."""
+    """How many fresh answers, each right or wrong, would give a share as steady."""
+    sure_trials: Floats
+    """How many of them, each known to be right or wrong, would say as much about the user."""
 
 
 def has_expert(problem: Problem) -> Mask:
@@ -37,12 +40,19 @@ def gather_evidence(problem: Problem, fit: Fit) -> Evidence:
     freshness = np.empty(0) if problem.freshness is None else problem.freshness
     sums = np.zeros((problem.n_users, 4))
     _tally(problem.task, problem.user, fit.credit, freshness, checked, sums)
-    answers, weight, credit, certainty = sums.T
-    return Evidence(
-        answers=answers.astype(np.int64),
-        share=np.divide(credit, weight, out=np.zeros(problem.n_users), where=weight > 0),
-        trials=certainty if isinstance(problem, LabelProblem) else WORTH_OF_A_NUMBER * weight,
+    answers, weight, credit, vagueness = sums.T
+    trials = weight * _worth(weight.sum(), credit.sum(), vagueness.sum())
+    # A label that is as likely right as wrong is no trial at all. A number's closeness is a fact.
+    sure_trials = (
+        np.maximum(weight - 4 * vagueness, 0) if isinstance(problem, LabelProblem) else trials
     )
+    return Evidence(answers, ratio(credit, weight), trials, sure_trials)
+
+
+def _worth(answers: float, credit: float, vagueness: float) -> float:
+    """Graded credit varies less than right or wrong does, so one answer is worth several."""
+    if_right_or_wrong = credit * (1 - credit / max(answers, 1e-9)) + PRIOR_VARIANCE
+    return min(if_right_or_wrong / (if_right_or_wrong - vagueness), MOST_WORTH)
 
 
 @kernel
@@ -56,5 +66,4 @@ def _tally(
             weight = freshness[answer] if len(freshness) else 1.0
             sums[who, 1] += weight
             sums[who, 2] += weight * credit[answer]
-            # A label that is as likely right as wrong is no trial at all.
-            sums[who, 3] += weight * (2 * credit[answer] - 1) ** 2
+            sums[who, 3] += weight * credit[answer] * (1 - credit[answer])

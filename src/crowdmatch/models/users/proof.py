@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import rel_entr
 
-from crowdmatch.models.arrays import Floats, Mask
+from crowdmatch.models.arrays import Counts, Floats, Mask
 
 FALSE_ALARM = 0.05
 """The most that one kind of test may risk of accusing anyone at all by chance."""
@@ -20,11 +20,15 @@ class Proof:
     tested: int
     """How many records are put to the test."""
 
-    def below(self, share: Floats | float, expected: Floats | float, trials: Floats | int) -> Mask:
+    def below(
+        self, share: Floats | float, expected: Floats | float, trials: Floats | Counts | float
+    ) -> Mask:
         usual = np.clip(expected, EDGE, 1 - EDGE)
         seen = np.clip(share, 0, 1)
         surprise = trials * (rel_entr(seen, usual) + rel_entr(1 - seen, 1 - usual))
         return np.asarray((seen < usual) & (surprise > np.log(max(self.tested, 1) / FALSE_ALARM)))
 
-    def above(self, share: Floats | float, expected: Floats | float, trials: Floats | int) -> Mask:
+    def above(
+        self, share: Floats | float, expected: Floats | float, trials: Floats | Counts | float
+    ) -> Mask:
         return self.below(1 - share, 1 - expected, trials)

@@ -22,7 +22,7 @@ PRIOR_SPREAD = 0.35
 """The standard deviation among users, over that of a single right or wrong answer."""
 PRIOR_USERS = 3.0
 LOADING_SPREAD = 0.15
-LEAST_OWN_VARIANCE = 0.003
+LEAST_OWN_VARIANCE = 0.01
 EDGE = 0.005
 
 
@@ -54,8 +54,8 @@ class _Traits:
     covariance: Floats
 
 
-def estimate_skills(cells: Cells, share: Floats, trials: Floats) -> Skills:
-    """`share` and `trials` are per cell, and every cell has some trials."""
+def estimate_skills(cells: Cells, share: Floats, trials: Floats, sure_trials: Floats) -> Skills:
+    """The arrays are those of `Evidence`, per cell, and every cell has some trials."""
     centre = _category_means(cells, share, trials)
     unit = np.sqrt(centre * (1 - centre))
     score = (share - centre[cells.column]) / unit[cells.column]
@@ -70,7 +70,9 @@ def estimate_skills(cells: Cells, share: Floats, trials: Floats) -> Skills:
     strength = np.maximum(1 / variance - 1, 1)
     at = cells.row, cells.column
     posterior[at] += (share - posterior[at]) * trials / (strength[at] + trials)
-    strength[at] += trials
+    # Vague credit also hides how much users differ, so the prior is less sure than it looks.
+    strength *= np.sqrt((cells.column_sums(sure_trials) + 1) / (cells.column_sums(trials) + 1))
+    strength[at] += sure_trials
     return Skills(posterior, strength, np.clip(centre + unit * model.offset, EDGE, 1 - EDGE))
 
 
@@ -78,7 +80,8 @@ def _category_means(cells: Cells, share: Floats, trials: Floats) -> Floats:
     weight = trials / (trials + PRIOR_SPREAD**-2)
     right, users = cells.column_sums(weight * share), cells.column_sums(weight)
     overall = (right.sum() + PRIOR_USERS * PRIOR_MEAN) / (users.sum() + PRIOR_USERS)
-    return np.clip((right + PRIOR_USERS * overall) / (users + PRIOR_USERS), EDGE, 1 - EDGE)
+    means: Floats = (right + PRIOR_USERS * overall) / (users + PRIOR_USERS)
+    return np.clip(means, EDGE, 1 - EDGE)
 
 
 def _first_model(cells: Cells, score: Floats, trials: Floats, centre: Floats) -> _Model:

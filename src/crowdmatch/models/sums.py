@@ -1,4 +1,4 @@
-"""Sums, means and medians over each task's answers."""
+"""Sums, means and medians over each task's or each user's answers."""
 
 import numpy as np
 
