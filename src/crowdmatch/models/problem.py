@@ -84,6 +84,8 @@ class Fit:
     """Per answer, from 0 to 1: the chance that a label is right, or how close a number is."""
     expertise: Floats | None = None
     """Per user, a published method's own parameter."""
+    dissent: Floats | None = None
+    """Per task, from 0 to 1: how far the models within a method disagree about it."""
 
 
 @dataclass(frozen=True, kw_only=True)

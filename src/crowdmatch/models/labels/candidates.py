@@ -17,36 +17,19 @@ from crowdmatch.models.problem import NO_LABEL, LabelProblem
 
 LARGEST_MENU = 20
 NO_SLOT = -1
+# In log odds, no label falls so far behind that gold could not revive it.
+LEAST_SCORE = -200.0
 
 
 @dataclass(frozen=True)
-class Candidates:
+class Slots:
     """A slot is one label of one task. Task j's slots are `starts[j]:starts[j + 1]`."""
 
     starts: Counts
-    label: Codes
-    """Per slot. It is `unnamed` in the slot for labels that nobody named."""
-    unnamed: int
-    chosen: Codes
-    """Per answer, its slot."""
-    gold: Codes
-    """Per task, a slot or `NO_SLOT`."""
-    review: Codes
-    menu: Codes
-    """Per task, the first label of the set that it offers in full, or `NO_LABEL`."""
 
     @cached_property
     def sizes(self) -> Counts:
         return np.diff(self.starts)
-
-    @cached_property
-    def is_open(self) -> Mask:
-        """Per task: its last slot stands for the labels that nobody named."""
-        return np.equal(self.label[self.starts[1:] - 1], self.unnamed)
-
-    @cached_property
-    def has_expert(self) -> Mask:
-        return np.logical_or(self.gold != NO_SLOT, self.review != NO_SLOT)
 
     def spread(self, per_task: Floats) -> Floats:
         return np.repeat(per_task, self.sizes)
@@ -59,10 +42,47 @@ class Candidates:
 
     def softmax(self, scores: Floats) -> Floats:
         highest = np.maximum.reduceat(scores, self.starts[:-1])
-        return self.normalised(np.exp(scores - self.spread(highest)))
+        return self.normalised(np.exp(np.maximum(scores - self.spread(highest), LEAST_SCORE)))
 
-    def votes(self, weight: Floats | None = None) -> Floats:
-        return np.bincount(self.chosen, weight, len(self.label)).astype(np.float64)
+
+@dataclass(frozen=True)
+class Candidates(Slots):
+    label: Codes
+    """Per slot. It is `unnamed` in the slot for labels that nobody named."""
+    unnamed: int
+    chosen: Codes
+    """Per answer, its slot."""
+    gold: Codes
+    """Per task, a slot or `NO_SLOT`."""
+    review: Codes
+    menu: Codes
+    """Per task, the first label of the set that it offers in full, or `NO_LABEL`."""
+
+    @cached_property
+    def rivals(self) -> Floats:
+        """Per task, the wrong labels that an answer could be, and at least 1."""
+        return np.maximum(self.sizes - 1.0, 1.0)
+
+    @cached_property
+    def is_open(self) -> Mask:
+        """Per task: its last slot stands for the labels that nobody named."""
+        return np.equal(self.label[self.starts[1:] - 1], self.unnamed)
+
+    @cached_property
+    def expert(self) -> Codes:
+        """Per task, the slot of its gold or review, or `NO_SLOT`."""
+        return np.maximum(self.gold, self.review)
+
+    @cached_property
+    def has_expert(self) -> Mask:
+        return np.not_equal(self.expert, NO_SLOT)
+
+    @cached_property
+    def votes(self) -> Floats:
+        return self.weighted_votes(None)
+
+    def weighted_votes(self, weight: Floats | None) -> Floats:
+        return np.bincount(self.chosen, weight, len(self.label)).astype(np.float64, copy=False)
 
     def expert_evidence(self, review_accuracy: float | None) -> Floats:
         """Per slot, how likely its task's gold or review is. None leaves the reviews out."""
@@ -70,9 +90,8 @@ class Candidates:
         for slots, accuracy in ((self.gold, 1.0), (self.review, review_accuracy)):
             known = slots != NO_SLOT
             if accuracy is not None and known.any():
-                sizes = self.sizes[known]
-                wrong = (1 - accuracy) / np.maximum(sizes - 1, 1)
-                evidence[np.repeat(known, self.sizes)] = np.repeat(wrong, sizes)
+                wrong = (1 - accuracy) / self.rivals[known]
+                evidence[np.repeat(known, self.sizes)] = np.repeat(wrong, self.sizes[known])
                 evidence[slots[known]] = accuracy
         return evidence
 

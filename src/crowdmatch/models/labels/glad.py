@@ -59,9 +59,8 @@ def _fit(
             break
         alpha += np.clip(step, -settings.beta_mean, settings.beta_mean)
         beta = next_beta
-    rivals = np.log(np.maximum(candidates.sizes - 1, 1))
-    weight = np.abs(alpha[problem.user] / beta[problem.task] + rivals[problem.task])
-    fit = verdict(problem, candidates, chance, weight, settings)
+    push = alpha[problem.user] / beta[problem.task] + np.log(candidates.rivals)[problem.task]
+    fit = verdict(problem, candidates, chance, np.abs(push), settings)
     return replace(fit, expertise=alpha, difficulty=beta)
 
 

@@ -67,8 +67,8 @@ def _label_agreement(problem: LabelProblem) -> tuple[Floats, Mask]:
     """Per answer: agreement with the expert, or else the share of the others who agree."""
     candidates = find_candidates(problem)
     others = np.diff(problem.starts)[problem.task] - 1
-    expert = np.maximum(candidates.gold, candidates.review)[problem.task]
-    by_crowd = (candidates.votes()[candidates.chosen] - 1) / np.maximum(others, 1)
+    expert = candidates.expert[problem.task]
+    by_crowd = (candidates.votes[candidates.chosen] - 1) / np.maximum(others, 1)
     has_expert = expert != NO_SLOT
     return np.where(has_expert, candidates.chosen == expert, by_crowd), has_expert | (others > 0)
 

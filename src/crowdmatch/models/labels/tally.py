@@ -1,29 +1,49 @@
 """The M step that confusion models share: count what each user says when each label is true.
 
-Only labels of the category's common menus get rows and columns in a user's confusion matrix. For
-other tasks the user has one accuracy, so memory never grows with the square of the labels.
+A user has a confusion matrix for each of the category's common menus, and one accuracy for all
+other tasks. So memory never grows with the square of the labels.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crowdmatch.models.arrays import Codes, Counts, Floats
 from crowdmatch.models.compiled import kernel, map_in_threads
 from crowdmatch.models.labels.candidates import Candidates
+from crowdmatch.models.labels.prefetch import ANSWERS_AHEAD, prefetch
 from crowdmatch.models.problem import NO_LABEL, LabelProblem
 
-NO_COLUMN = -1
+NO_MATRIX = -1
 COMMON_MENU_SHARE = 0.05
 # Confusion matrices may take this many cells in all, or two for each answer if that is more.
 FREE_CELLS = 2**21
 LEAST_CHUNK = 2**17
 MOST_CHUNKS = 16
 
+Indices = NDArray[np.uint32]
 Result = TypeVar("Result")
+
+
+class Layout(NamedTuple):
+    """A problem as kernels read it. Unsigned indices spare them a test for negative ones."""
+
+    starts: Indices
+    slot_starts: Indices
+    label: Indices
+    """Per slot."""
+    matrix: Codes
+    """Per task, which of a user's matrices applies, or `NO_MATRIX`."""
+    user: Indices
+    chosen: Indices
+    row: Indices
+    """Per answer, its row in the stack of all matrices: by user, matrix and label given."""
+    counted: NDArray[np.float32]
+    """Per answer, how much it counts as evidence about its user."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +51,7 @@ class Tally:
     """Expected counts. A state is a true label at one of the model's levels of difficulty."""
 
     cells: Floats
-    """By user, column of the label given, and column of the true label times levels plus level."""
+    """By row and state."""
     right: Floats
     """Per user."""
     wins: Floats
@@ -45,65 +65,108 @@ class Counter:
         self,
         problem: LabelProblem,
         candidates: Candidates,
-        counted: Floats,
+        counted: Floats | None,
         threads: int,
         levels: int = 1,
         confusion: bool = True,
     ) -> None:
-        """`counted` says how much each answer counts as evidence about its user."""
-        self._problem, self._candidates, self._counted = problem, candidates, counted
-        self._threads, self._levels = threads, levels
-        self.column, self.menu_sizes = _columns(problem, candidates, confusion)
-        self.n_columns = int(self.menu_sizes.sum())
-        self._chunks = _chunks(problem, problem.n_users * self.n_columns**2 * levels)
+        self._problem, self._threads, self._levels = problem, threads, levels
+        self._sizes = candidates.sizes
+        matrix, self._menu_sizes = _common_menus(problem, candidates, confusion)
+        self.n_menus, self.width = len(self._menu_sizes), int(self._menu_sizes.max(initial=0))
+        self._chunks = _chunks(problem, problem.n_users * self.n_menus * self.width**2 * levels)
+        self.layout = Layout(
+            problem.starts.astype(np.uint32),
+            candidates.starts.astype(np.uint32),
+            candidates.label.view(np.uint32),
+            matrix,
+            problem.user.view(np.uint32),
+            candidates.chosen.view(np.uint32),
+            row=np.zeros(len(problem.user), np.uint32),
+            counted=np.ones(len(problem.user), np.float32),
+        )
+        if counted is not None:
+            self.layout.counted[:] = counted
+        self.answered, self.even_wins = np.zeros(problem.n_users), np.zeros(problem.n_labels + 1)
+        _prepare(self.layout, self.n_menus, self.width, self.answered, self.even_wins)
 
     def sweep(self, work: Callable[[int, int], Result]) -> list[Result]:
         """Call `work(first task, end)` for each chunk."""
         return map_in_threads(lambda chunk: work(*chunk), self._chunks, self._threads)
 
+    def nothing(self) -> Tally:
+        rows = self._problem.n_users * self.n_menus * self.width
+        return Tally(
+            cells=np.zeros((rows, self.width * self._levels)),
+            right=np.zeros(self._problem.n_users),
+            wins=np.zeros((len(self.even_wins), self._levels)),
+        )
+
     def count(self, belief: Floats) -> Tally:
         """`belief` is the chance of each state, by slot times levels plus level."""
-        first, *others = self.sweep(lambda low, high: self._count_chunk(low, high, belief))
+
+        def count_chunk(low: int, high: int) -> Tally:
+            tally = self.nothing()
+            _count(self.layout, belief, tally.cells, tally.right, tally.wins, low, high)
+            return tally
+
+        total, *others = self.sweep(count_chunk)
         for other in others:
-            first.cells[...] += other.cells
-            first.right[...] += other.right
-            first.wins[...] += other.wins
-        return first
+            total.cells[...] += other.cells
+            total.right[...] += other.right
+            total.wins[...] += other.wins
+        return total
 
-    def _count_chunk(self, low: int, high: int, belief: Floats) -> Tally:
-        problem, candidates = self._problem, self._candidates
-        tally = Tally(
-            cells=np.zeros((problem.n_users, self.n_columns, self.n_columns * self._levels)),
-            right=np.zeros(problem.n_users),
-            wins=np.zeros((candidates.unnamed + 1, self._levels)),
-        )
-        _count(
-            low, high, problem.starts, problem.user, self._counted, candidates.chosen,
-            candidates.starts, candidates.label, self.column, belief,
-            tally.cells, tally.right, tally.wins,
-        )  # fmt: skip
-        return tally
+    def state_totals(self, cells: Floats) -> Floats:
+        """By user times menus plus menu, and state."""
+        shape = (self._problem.n_users * self.n_menus, self.width, cells.shape[1])
+        return np.asarray(np.einsum("mgs->ms", cells.reshape(shape)))
+
+    def confusion(self, tally: Tally, accuracy: Floats | float, pull: float) -> Floats:
+        """By row and true label, the chance of the row's label, whatever the level.
+
+        Each true label starts with `pull` answers of the user's `accuracy`.
+        """
+        shape = (self._problem.n_users, self.n_menus, self.width, self.width)
+        size, right = self._menu_sizes[:, None, None], np.reshape(accuracy, (-1, 1, 1, 1))
+        on_menu = np.arange(self.width)[:, None] < size
+        prior = np.where(np.eye(self.width), right, (1 - right) / (size - 1)) * on_menu
+        cells = np.einsum("umgtl->umgt", tally.cells.reshape(*shape, self._levels)) + pull * prior
+        cells /= np.einsum("umgt->umt", cells)[:, :, None, :]
+        return np.reshape(cells, (len(tally.cells), self.width))
+
+    def push(self, confusion: Floats, accuracy: Floats, rivals: Floats) -> Floats:
+        """Per answer, the log odds that it adds to its own label. `rivals` is per task."""
+        problem, has_matrix = self._problem, self.layout.matrix != NO_MATRIX
+        if has_matrix.any():
+            cells = confusion.reshape(-1, self.n_menus, self.width, self.width)
+            on_menu = np.arange(self.width) < self._menu_sizes[:, None]
+            if_true = np.einsum("umgg->umg", cells)
+            if_not = np.einsum("umgt,mgt->umg", cells, on_menu[:, None] * (1 - np.eye(self.width)))
+            with np.errstate(invalid="ignore", divide="ignore"):  # Rows that only pad are not read.
+                by_row = np.log(if_true * (self._menu_sizes[:, None] - 1) / if_not)
+            push = by_row.ravel().take(self.layout.row)
+        else:
+            push = np.empty(len(problem.user))
+        if not has_matrix.all():
+            plain = np.log(accuracy / (1 - accuracy))[problem.user] + np.log(rivals)[problem.task]
+            np.copyto(push, plain, where=~has_matrix[problem.task])
+        return np.asarray(push)
 
 
-def exposure(candidates: Candidates) -> Floats:
-    """Per label, the tasks that it would win if every candidate were as likely as another."""
-    even = candidates.spread(1 / candidates.sizes)
-    return np.bincount(candidates.label, even, candidates.unnamed + 1).astype(np.float64)
-
-
-def _columns(problem: LabelProblem, candidates: Candidates, wanted: bool) -> tuple[Codes, Counts]:
-    """Per task the column of its first slot, or `NO_COLUMN`, and the size of each common menu."""
+def _common_menus(
+    problem: LabelProblem, candidates: Candidates, wanted: bool
+) -> tuple[Codes, Counts]:
+    """Per task the number of its menu among the common ones, and the size of each of those."""
     menu = candidates.menu - NO_LABEL  # Place 0 collects the tasks without a menu.
     uses = np.bincount(menu, minlength=1)
     common = uses >= max(2, COMMON_MENU_SHARE * problem.n_tasks)
     common[0] = False
     sizes = np.zeros_like(uses)
     sizes[menu] = candidates.sizes
-    room = max(FREE_CELLS, 2 * len(problem.user))
-    common &= wanted and problem.n_users * sizes[common].sum() ** 2 <= room
-    first = np.full(len(uses), NO_COLUMN, np.int32)
-    first[common] = np.cumsum(sizes[common]) - sizes[common]
-    return first[menu], sizes[common]
+    cells = problem.n_users * common.sum() * sizes[common].max(initial=0) ** 2
+    common &= wanted and cells <= max(FREE_CELLS, 2 * len(problem.user))
+    return np.where(common, np.cumsum(common) - 1, NO_MATRIX).astype(np.int32)[menu], sizes[common]
 
 
 def _chunks(problem: LabelProblem, cells: int) -> list[tuple[int, int]]:
@@ -116,33 +179,37 @@ def _chunks(problem: LabelProblem, cells: int) -> list[tuple[int, int]]:
 
 
 @kernel
+def _prepare(layout: Layout, n_menus: int, width: int, answered: Floats, even_wins: Floats) -> None:
+    """Fill in the rows, each user's answers, and each label's wins if all were as likely."""
+    starts, slot_starts, label, matrix, user, chosen, row, counted = layout
+    for task in range(len(matrix)):
+        first, last = slot_starts[task], slot_starts[task + 1]
+        for slot in range(first, last):
+            even_wins[label[slot]] += 1 / (last - first)
+        for answer in range(starts[task], starts[task + 1]):
+            answered[user[answer]] += counted[answer]
+            if matrix[task] != NO_MATRIX:
+                row[answer] = (user[answer] * n_menus + matrix[task]) * width
+                row[answer] += chosen[answer] - first
+
+
+@kernel
 def _count(
-    low: int,
-    high: int,
-    starts: Counts,
-    user: Codes,
-    counted: Floats,
-    chosen: Codes,
-    slot_starts: Counts,
-    label: Codes,
-    column: Codes,
-    belief: Floats,
-    cells: Floats,
-    right: Floats,
-    wins: Floats,
+    layout: Layout, belief: Floats, cells: Floats, right: Floats, wins: Floats, low: int, high: int
 ) -> None:
-    levels = wins.shape[1]
+    starts, slot_starts, label, matrix, user, chosen, row, counted = layout
+    levels = np.uint32(wins.shape[1])
     for task in range(low, high):
         first, last = slot_starts[task], slot_starts[task + 1]
-        states, offset = belief[first * levels : last * levels], column[task] * levels
-        for slot in range(first, last):
-            for level in range(levels):
-                wins[label[slot], level] += belief[slot * levels + level]
-        for answer in range(starts[task], starts[task + 1]):
-            who, given, amount = user[answer], chosen[answer] - first, counted[answer]
-            for level in range(levels):
-                right[who] += amount * states[given * levels + level]
-            if column[task] != NO_COLUMN:
-                row = cells[who, column[task] + given, offset:]
-                for state in range(len(states)):
-                    row[state] += amount * states[state]
+        for level in range(levels):
+            for slot in range(first, last):
+                wins[label[slot], level] += belief[slot * levels + np.uint32(level)]
+            for answer in range(starts[task], starts[task + 1]):
+                credit = belief[chosen[answer] * levels + np.uint32(level)]
+                right[user[answer]] += counted[answer] * credit
+        if matrix[task] != NO_MATRIX:
+            for answer in range(starts[task], starts[task + 1]):
+                prefetch(cells, row[min(answer + ANSWERS_AHEAD, len(row) - 1)])
+                given, amount = row[answer], counted[answer]
+                for state in range((last - first) * levels):
+                    cells[given, state] += amount * belief[first * levels + state]
