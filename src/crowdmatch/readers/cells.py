@@ -6,6 +6,7 @@ import math
 import polars as pl
 
 CHOICE_SEPARATOR = "|"
+WHOLE_FLOAT = r"^(-?[0-9]+)\.0+$"
 TRUE_WORDS = ("true", "t", "yes", "y", "1", "1.0", "x")
 FALSE_WORDS = ("false", "f", "no", "n", "0", "0.0")
 PLACEHOLDERS = ["na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"]

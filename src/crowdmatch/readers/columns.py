@@ -2,8 +2,15 @@
 
 import polars as pl
 
-from crowdmatch.readers.cells import CHOICE_SEPARATOR, FALSE_WORDS, TRUE_WORDS, as_text, blank_where
-from crowdmatch.readers.numbers import bare
+from crowdmatch.readers.cells import (
+    CHOICE_SEPARATOR,
+    FALSE_WORDS,
+    TRUE_WORDS,
+    WHOLE_FLOAT,
+    as_text,
+    blank_where,
+)
+from crowdmatch.readers.numbers import NOT_PLAIN, bare, mark_shown, plain_number, with_plain_numbers
 from crowdmatch.readers.records import parse
 from crowdmatch.readers.source import Source, quoted
 from crowdmatch.readers.spelling import Spelling
@@ -17,7 +24,6 @@ WORDS: dict[pl.DataType, dict[str, str | bool]] = {
         **{"browsed": "browse", "selected": "select", "skipped": "skip", "completed": "complete"},
     },
 }
-WHOLE_FLOAT = r"^(-?[0-9]+)\.0+$"
 ROUNDED_BY_EXCEL = r"^[1-9][.,][0-9]+E\+[1-9][0-9]$"
 SAMPLE_ROWS = 100
 
@@ -28,14 +34,25 @@ def typed(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
         return _numbers(cells, column, spelling)
     text = as_text(cells)
     if column.dtype == TEXTS:
-        return _options(text)
+        return _options(text, spelling.source.settings.decimal_mark)
     if column.dtype in WORDS:
         return _words(text, column.dtype)
     if cells.dtype.is_numeric():
         return text
     if column.name == "value":
         return _values(text, spelling)
+    if column.name == "category":
+        return text.str.normalize("NFC")
     return _ids(text, spelling.source) if column.name.endswith("_id") else text
+
+
+def attribute(cells: pl.Series) -> pl.Series:
+    """Text, with the numbers respelled where the whole column is numbers."""
+    text = as_text(cells)
+    if not text.str.contains(NOT_PLAIN).any():
+        return text
+    respelled = with_plain_numbers(text, mark_shown([text]))
+    return respelled if respelled.cast(NUMBER, strict=False).count() == text.count() else text
 
 
 def _ids(text: pl.Series, source: Source) -> pl.Series:
@@ -88,7 +105,7 @@ def _words(text: pl.Series, dtype: pl.DataType) -> pl.Series:
     return text.str.to_lowercase().replace_strict(WORDS[dtype], default=None, return_dtype=dtype)
 
 
-def _options(text: pl.Series) -> pl.Series:
+def _options(text: pl.Series, decimal_mark: str) -> pl.Series:
     """Text split at bars, or a list as JSON or Python prints it."""
     printed = text.filter(text.str.starts_with("[")).unique()
     if len(printed):
@@ -98,6 +115,9 @@ def _options(text: pl.Series) -> pl.Series:
             for cell, items in zip(printed, lists, strict=True)
         ]
         text = text.replace(printed, barred)
-    option = pl.element().str.strip_chars().str.replace(WHOLE_FLOAT, "$1")
+    # Spelled as answers are, or the two would not match.
+    option = plain_number(pl.element().str.strip_chars(), decimal_mark).str.replace(
+        WHOLE_FLOAT, "$1"
+    )
     options = text.str.split(CHOICE_SEPARATOR).list.eval(option.filter(option != ""))
     return blank_where(options, options.list.len() == 0)

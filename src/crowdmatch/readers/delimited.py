@@ -23,7 +23,7 @@ from crowdmatch.readers.decoding import MAX_ROW_BYTES, whole_lines
 from crowdmatch.readers.headers import HEADER_SEARCH_ROWS, familiarity, find_header
 from crowdmatch.readers.source import Source
 
-SEPARATORS = ",\t;| "
+SEPARATORS = ",\t;|"
 HEADER_SEARCH_BYTES = 2**20
 MAX_REGULAR_WIDTH = 200
 MAX_RESCANS = 10
@@ -36,6 +36,7 @@ class Header:
     separator: str
     names: list[str]
     line: int
+    has_title: bool
 
     @property
     def fewest_fields(self) -> int:
@@ -69,21 +70,26 @@ def _find_header(start: bytes, source: Source) -> Header:
     """The separator is the one that gives the most known headings, or else the most cells."""
     end = start.find(b"\n", HEADER_SEARCH_BYTES) + 1 or len(start)
     lines = _lines(start[:end], limit=HEADER_SEARCH_ROWS)
-    options = []
-    for separator in SEPARATORS:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
-        place = find_header(rows, source.settings)
-        known = familiarity(rows[place], source.settings)
-        # Any title splits at its spaces, so those count only between known headings.
-        is_likely = separator != " " or known > max(1, len(rows[place]) / 2)
-        merit = (is_likely, known, len(rows[place]))
-        has_title = any(cell.strip() for row in rows[:place] for cell in row)
-        options.append((merit, separator, rows[place], ends[place], has_title))
-    _, separator, row, line, has_title = max(options, key=lambda option: option[0])
-    if has_title:
-        source.note(f"the header is on line {line}, and what is above it was skipped")
-    return Header(separator, column_names(row, source), line)
+
+    def merit(header: Header) -> tuple[int, int]:
+        return familiarity(header.names, source.settings), len(header.names)
+
+    present = [separator for separator in SEPARATORS if start.find(separator.encode(), 0, end) >= 0]
+    best = max((_header_with(separator, lines, source) for separator in present or ","), key=merit)
+    # Any heading or title splits at its spaces, so those count only when nothing else does.
+    if len(best.names) == 1 and merit(spaced := _header_with(" ", lines, source))[0] > 1:
+        best = spaced
+    if best.has_title:
+        source.note(f"the header is on line {best.line}, and what is above it was skipped")
+    return best
+
+
+def _header_with(separator: str, lines: list[str], source: Source) -> Header:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+    place = find_header(rows, source.settings)
+    has_title = any(cell.strip() for row in rows[:place] for cell in row)
+    return Header(separator, column_names(rows[place], source), ends[place], has_title)
 
 
 def _parse_regular(piece: bytes, header: Header) -> pl.DataFrame | None:

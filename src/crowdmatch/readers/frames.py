@@ -9,7 +9,6 @@ from crowdmatch.readers.batch import REJECT_SCHEMA, Batch
 from crowdmatch.readers.blocks import Block, column_names, numbered
 from crowdmatch.readers.cells import spell
 from crowdmatch.readers.layouts import to_parts
-from crowdmatch.readers.parts import Part
 from crowdmatch.readers.rows import type_rows
 from crowdmatch.readers.source import Source
 from crowdmatch.readers.spelling import Spelling
@@ -22,13 +21,13 @@ def read_frame(frame: Any, table: str, settings: Settings) -> Batch:
     source = Source(f"the {table} table", settings)
     cells = _to_polars(frame, source)
     blocks = [Block(numbered(cells))] if cells.width else []
-    parts = [part for part in to_parts(iter(blocks), table, source) if part.table == table]
-    if not parts:
+    found = list(to_parts(iter(blocks), table, source))
+    if others := sorted({part.table for part in found if part.cells.height} - {table}):
+        source.note(f"what it also holds of {' and '.join(others)} is used only from a file")
+    part = next((part for part in found if part.table == table), None)
+    if part is None:
         return Batch(table, INPUTS[table].read_schema.to_frame(), REJECT_SCHEMA.to_frame())
-    cells = pl.concat(part.cells for part in parts)
-    first = parts[0]
-    whole = Part(table, cells, first.broken, first.is_utc, first.date_order)
-    return type_rows(whole, Spelling(source, lambda: iter([cells])))
+    return type_rows(part, Spelling(source, lambda: iter([part.cells])))
 
 
 def _to_polars(frame: Any, source: Source) -> pl.DataFrame:
@@ -48,7 +47,8 @@ def _to_polars(frame: Any, source: Source) -> pl.DataFrame:
 def _from_pandas(frame: Any, source: Source) -> pl.DataFrame:
     """An index counts as columns. A Series holds values by task, as crowd-kit's gold does."""
     if frame.ndim == 1:
-        frame = frame.rename_axis(["task_id", "user_id"][: frame.index.nlevels]).to_frame("value")
+        frame = frame.to_frame("value")
+        frame = frame.rename_axis("task_id") if frame.index.nlevels == 1 else frame
     index = frame.index
     is_row_number = type(index).__name__ == "RangeIndex" and (index.start, index.step) == (0, 1)
     levels = [

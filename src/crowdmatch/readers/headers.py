@@ -2,7 +2,8 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 
 from crowdmatch.errors import InputError
 from crowdmatch.readers.blocks import heading
@@ -14,11 +15,12 @@ HEADER_SEARCH_ROWS = 100
 ALIASES = {
     "task_id": ("task",),
     "user_id": ("worker", "worker_id", "user"),
-    "value": ("label", "answer", "true_label"),
+    "value": ("label", "answer"),
     "time": ("timestamp",),
     "lat": ("latitude",),
     "lon": ("longitude", "lng"),
 }
+GOLD_NAMES = ("true_label", "ground_truth", "truth", "gold")
 EXPORT_IDS = ("HITId", "ASSIGNMENT:worker_id", "_unit_id", "classification_id", "sheet_key")
 OUR_NAMES = {column.name for table in INPUTS.values() for column in table.columns}
 
@@ -28,10 +30,10 @@ def key(name: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", heading(name)).casefold()))
 
 
-ID_KEYS = {
-    key(n) for n in ("task_id", "user_id", *ALIASES["task_id"], *ALIASES["user_id"], *EXPORT_IDS)
-}
-KNOWN_KEYS = ID_KEYS | {key(n) for ours in OUR_NAMES for n in (ours, *ALIASES.get(ours, ()))}
+ID_KEYS = set(
+    map(key, ("task_id", "user_id", *ALIASES["task_id"], *ALIASES["user_id"], *EXPORT_IDS))
+)
+KNOWN_KEYS = ID_KEYS | set(map(key, chain(OUR_NAMES, GOLD_NAMES, *ALIASES.values())))
 
 
 def familiarity(row: Iterable[str], settings: Settings) -> int:
@@ -44,16 +46,16 @@ def familiarity(row: Iterable[str], settings: Settings) -> int:
 def find_header(rows: Sequence[Sequence[str]], settings: Settings) -> int:
     """The place of the header among a file's first rows, below any title or remarks.
 
-    It is the first of the rows that are wide enough and hold the most known headings.
+    It is the first row with two known headings, or else the first wide one, best with one.
     """
+    known = []
+    for place, row in enumerate(rows):
+        known.append(familiarity(row, settings))
+        if known[-1] > 1:
+            return place
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     enough = max(filled) / 2
-
-    def merit(place: int) -> tuple[bool, bool, bool]:
-        known = familiarity(rows[place], settings)
-        return known > 1, filled[place] > enough, known > 0
-
-    return max(range(len(rows)), key=merit)
+    return max(range(len(rows)), key=lambda place: (filled[place] > enough, known[place]))
 
 
 def match_columns(headings: Sequence[str], table: Table, source: Source) -> dict[str, str]:
@@ -62,21 +64,28 @@ def match_columns(headings: Sequence[str], table: Table, source: Source) -> dict
     for name in headings:
         by_key[key(name)].append(name)
     mapped = _mapped_keys(table, source.settings)
+
+    def unmapped(*names: str) -> list[str]:
+        return [name for k in map(key, names) if k not in mapped for name in by_key[k]]
+
     matches = {}
     for ours in table.schema:
         chosen = [name for k, target in mapped.items() if target == ours for name in by_key[k]]
-        named, aliased = (
-            [name for k in map(key, names) if k not in mapped for name in by_key[k]]
-            for names in ([ours], ALIASES.get(ours, ()))
-        )
-        if chosen and named:
+        if chosen and unmapped(ours):
             source.note(f"{ours} is taken from {listed(chosen)}, as the setting 'columns' says")
-        if candidates := chosen or named or aliased:
+        as_gold = unmapped(*GOLD_NAMES) if (table.name, ours) == ("gold", "value") else []
+        if candidates := chosen or unmapped(ours) or as_gold or unmapped(*ALIASES.get(ours, ())):
             matches[ours] = _only(candidates, ours, source)
     return matches
 
 
-def missing_columns(matches: Iterable[str], table: Table) -> list[str]:
+def is_spelled_out(headings: Sequence[str], table: Table, settings: Settings) -> bool:
+    """Whether the required columns are all there by our own names or by the setting `columns`."""
+    mapped = _mapped_keys(table, settings)
+    return not missing_columns([mapped.get(key(name), name) for name in headings], table)
+
+
+def missing_columns(matches: Collection[str], table: Table) -> list[str]:
     return [c.name for c in table.columns if c.required and c.name not in matches]
 
 

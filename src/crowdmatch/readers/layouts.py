@@ -8,10 +8,10 @@ import polars as pl
 from crowdmatch.readers import sheet, wide
 from crowdmatch.readers.blocks import LINE, UNNAMED, Block, heading
 from crowdmatch.readers.exports import find_platform
-from crowdmatch.readers.headers import match_columns, missing_columns
+from crowdmatch.readers.headers import is_spelled_out, match_columns, missing_columns
 from crowdmatch.readers.parts import Part
 from crowdmatch.readers.source import Source, listed
-from crowdmatch.schemas import ANSWERS, INPUTS, TASKS, Table
+from crowdmatch.schemas import ANSWERS, EVENTS, INPUTS, TASKS, Table
 
 PANDAS_INDEX = ("Unnamed: ", "__index_level_")
 
@@ -23,25 +23,29 @@ def names_itself(headings: Sequence[str]) -> bool:
 
 def to_parts(blocks: Iterator[Block], table: str | None, source: Source) -> Iterator[Part]:
     for named_table, run in groupby(blocks, lambda block: block.table):
-        first = next(run)
-        alike = chain([first], run)
-        spec = INPUTS[named_table or table or _table_shown(first, source)]
-        if sheet.is_sheet(first.headings):
-            yield from (sheet.reviews(block, source) for block in alike)
-        elif platform := find_platform(first.headings):
-            yield from platform.read(alike, source)
-        elif spec is ANSWERS and wide.is_wide(first, source):
-            yield from chain.from_iterable(wide.unpivot(block, source) for block in alike)
-        else:
-            yield from (_renamed(block, spec, source) for block in alike)
+        yield from _laid_out(run, named_table or table, source)
 
 
-def _table_shown(block: Block, source: Source) -> str:
+def _laid_out(blocks: Iterator[Block], table: str | None, source: Source) -> Iterator[Part]:
+    first = next(blocks)
+    blocks = chain([first], blocks)
+    is_ours = is_spelled_out(first.headings, ANSWERS, source.settings)
+    if not is_ours and sheet.is_sheet(first.headings):
+        return (sheet.reviews(block, source) for block in blocks)
+    if not is_ours and (platform := find_platform(first.headings)):
+        return platform.read(blocks, source)
+    spec = INPUTS[table] if table else _table_shown(first, source)
+    if spec is ANSWERS and wide.is_wide(first, source):
+        return chain.from_iterable(wide.unpivot(block, source) for block in blocks)
+    return (_renamed(block, spec, source) for block in blocks)
+
+
+def _table_shown(block: Block, source: Source) -> Table:
     """Answers, unless the columns can only be events."""
-    for table in (ANSWERS, INPUTS["events"]):
+    for table in (ANSWERS, EVENTS):
         if not missing_columns(match_columns(block.headings, table, source), table):
-            return table.name
-    return ANSWERS.name
+            return table
+    return ANSWERS
 
 
 def _renamed(block: Block, table: Table, source: Source) -> Part:

@@ -55,8 +55,7 @@ def find_logs(location: str, settings: Settings) -> Listing:
     files, ignored = [], []
     for name in _outside_homes(sorted(paths)):
         candidate = _Candidate(name, system, paths[name], settings)
-        tables = _tables_named(name) or _tables_named(f"{PurePosixPath(root).name}/-")
-        is_log, table = candidate.identify(tables)
+        is_log, table = candidate.identify(PurePosixPath(root).name)
         if is_log:
             url = system.unstrip_protocol(paths[name])
             files.append(LogFile(name, url, found[paths[name]], table, path_date(name)))
@@ -80,12 +79,14 @@ class _Candidate:
     path: str
     settings: Settings
 
-    def identify(self, tables: list[str]) -> tuple[bool, str | None]:
+    def identify(self, logs_folder: str) -> tuple[bool, str | None]:
         """Whether it is a log, and of which table. It is opened only if its path does not say."""
         suffix = suffix_of(self.name)
         if suffix not in SUFFIXES or NEVER_READ.search(self.name):
             return False, None
-        is_sure = bool(tables) and suffix not in OFTEN_NOT_TABLES
+        named = _tables_named(self.name)
+        tables = named or _tables_named(f"{logs_folder}/")
+        is_sure = bool(named) and suffix not in OFTEN_NOT_TABLES
         if is_sure and len(tables) == 1:
             return True, tables[0]
         if suffix == ".parquet" and not tables:
@@ -95,7 +96,7 @@ class _Candidate:
             fitting = [table for table in tables if self._fits(headings, table)]
         except InputError:
             # Under a table's name, a damaged file must fail the run rather than go missing.
-            return bool(tables) and suffix != ".txt", next(iter(tables), None)
+            return bool(named) and suffix != ".txt", next(iter(tables), None)
         if names_itself(headings):
             return True, None
         if fitting:
@@ -122,6 +123,7 @@ def _walk(location: str) -> tuple[Any, str, dict[str, int]]:
 
     try:
         system, root = fsspec.url_to_fs(location)
+        system.invalidate_cache()
         if not system.exists(root):
             raise InputError(f"There is no file or folder {location}.")
         found = {root: system.info(root)} if system.isfile(root) else system.find(root, detail=True)

@@ -21,12 +21,18 @@ WITH_COMMA = (
 SPACED = rf"{_LEAD}(?:{_SPACE}[0-9]{{3}})+$"
 EITHER_WAY = rf"{_LEAD}[.,][0-9]{{3}}$"
 LIST_OF_CODES = r"^[0-9]{1,2}(?:,[0-9]{1,2}){2,}$"
-NOT_PLAIN = rf"^[-+\u{{2212}}]?[0-9.]*(?:,|{_SPACE}|\.[0-9]+\.)[0-9]|^\u{{2212}}"
+NOT_ASCII = r"^[\u{2212}\u{ff0d}\u{ff10}-\u{ff19}]"
+NOT_PLAIN = rf"^[-+]?[0-9.]*(?:,|{_SPACE}|\.[0-9]+\.)[0-9]|{NOT_ASCII}"
 CURRENCY = r"\s*(?:[A-Z]{0,2}\p{Sc}|\b[A-Z]{3}\b)\s*"
 
 
 def bare(text: pl.Series, *, is_money: bool = False) -> pl.Series:
-    text = text.str.replace(r"^\u{2212}([0-9])", "-$1")
+    """Numbers in ASCII, and pay without its currency."""
+    cell = pl.first()
+    in_ascii = cell.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
+    if text.str.contains(NOT_ASCII).any():
+        is_number = cell.str.contains(NOT_ASCII) & in_ascii.str.contains(r"^[-+]?[0-9., ]+$")
+        text = text.to_frame().select(pl.when(is_number).then(in_ascii).otherwise(cell)).to_series()
     return text.str.replace_all(CURRENCY, "") if is_money else text
 
 
@@ -42,21 +48,23 @@ def mark_shown(columns: Iterable[pl.Series]) -> Mark | None:
     return "point" if point else "comma" if comma else None
 
 
-def with_plain_numbers(text: pl.Series, mark: Mark | None) -> pl.Series:
-    """Numbers respelled so that a float cast reads them. Other text is left alone."""
-    cell = pl.first()
+def plain_number(cell: pl.Expr, mark: str | None) -> pl.Expr:
+    """A number respelled so that a float cast reads it. Other text is left alone.
+
+    `mark` settles cells such as 1,234, which stay as they are unless it is `point` or `comma`.
+    """
     from_point = cell.str.replace_all(rf",|{_SPACE}", "")
     from_comma = cell.str.replace_all(rf"\.|{_SPACE}", "").str.replace(",", ".", literal=True)
-    has_comma = cell.str.contains(WITH_COMMA)
-    if mark == "point":
-        has_comma = pl.lit(False)
-    elif mark != "comma":
-        has_comma &= ~cell.str.contains(EITHER_WAY)
-    respelled = (
-        pl.when(has_comma)
+    return (
+        pl.when(cell.str.contains(EITHER_WAY) & (mark not in ("point", "comma")))
+        .then(cell)
+        .when(cell.str.contains(WITH_COMMA) & (mark != "point"))
         .then(from_comma)
         .when(cell.str.contains(f"{WITH_POINT}|{SPACED}"))
         .then(from_point)
         .otherwise(cell)
     )
-    return text.to_frame().select(respelled).to_series()
+
+
+def with_plain_numbers(text: pl.Series, mark: str | None) -> pl.Series:
+    return text.to_frame().select(plain_number(pl.first(), mark).alias(text.name)).to_series()

@@ -5,7 +5,7 @@ import polars as pl
 from crowdmatch.readers.batch import REJECT_SCHEMA, Batch
 from crowdmatch.readers.blocks import LINE, MAX_REJECT_CHARACTERS
 from crowdmatch.readers.cells import as_text, without_placeholders
-from crowdmatch.readers.columns import typed
+from crowdmatch.readers.columns import attribute, typed
 from crowdmatch.readers.parts import SECONDS_TAKEN, Part
 from crowdmatch.readers.source import quoted
 from crowdmatch.readers.spelling import Spelling
@@ -90,7 +90,7 @@ def _in_schema(
     attributes = [name for name in cells.columns if name not in {*schema, LINE, SECONDS_TAKEN}]
     rows = cells.select(
         *(columns.get(name, pl.lit(None, dtype)).alias(name) for name, dtype in schema.items()),
-        *(as_text(cells[name]) for name in attributes),
+        *(attribute(cells[name]) for name in attributes),
     )
     if SECONDS_TAKEN not in cells:
         return rows

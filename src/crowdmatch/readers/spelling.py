@@ -26,9 +26,7 @@ class Spelling:
 
     def times(self, text: pl.Series, usual_order: str | None) -> pl.DataFrame:
         """`usual_order` is a platform's own, which holds unless the file shows otherwise."""
-        if (found := times.iso_times(text)) is not None:
-            return found
-        return times.written_times(text, self._date_order(text, usual_order))
+        return times.read_times(text, lambda others: self._date_order(others, usual_order))
 
     def plain_numbers(self, text: pl.Series) -> pl.Series:
         """The column with its numbers spelled as a float cast expects them."""
@@ -40,10 +38,9 @@ class Spelling:
             return numbers.with_plain_numbers(text, mark)
         if text.str.contains(numbers.LIST_OF_CODES).any():
             return text
-        respelled = numbers.with_plain_numbers(text, self._decimal_mark(text))
         if numbers.mark_shown([text]) in ("comma", "unknown"):
             self.source.note(f"the commas in {text.name} are read as decimal marks")
-        return respelled
+        return numbers.with_plain_numbers(text, self._decimal_mark(text))
 
     def _date_order(self, text: pl.Series, usual_order: str | None) -> str:
         if self.source.settings.date_order != "auto":
@@ -81,7 +78,7 @@ class Spelling:
                 "has a decimal or a thousands mark; set 'decimal_mark' (--decimal-mark) to point "
                 "or comma"
             )
-        return "comma" if mark == "comma" else "unknown"
+        return mark
 
     @cached_property
     def _fitting_orders(self) -> list[str]:

@@ -5,7 +5,7 @@ dateutil reads the few distinct dates that remain.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
@@ -15,9 +15,15 @@ from crowdmatch.readers.cells import blank_where
 from crowdmatch.schemas import FLAG, TIME
 
 ORDERS = {"dmy": "$3-$2-$1$4", "mdy": "$3-$1-$2$4", "ymd": "$1-$2-$3$4"}
-NUMERIC_DATE = r"^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4}|[0-9]{2})($|[ T,].*)"
+NUMERIC_DATE = r"(?:^|\s)([0-9]{1,2})[-/.] ?([0-9]{1,2})[-/.] ?([0-9]{4}|[0-9]{2})($|[ T,])"
+# dateutil would guess at the order of any other date.
+CLEAR_DATE = (
+    r"(?i)(^|\s)(19|20)[0-9]{2}([-/.][0-9]|[0-9]{4})"
+    r"|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+)
 CLOCK = r"([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.,][0-9]+)?))?"
 COMPACT = r"^((?:19|20)[0-9]{6})T?([0-9]{2})([0-9]{2})([0-9]{2})($|[-+Z.].*)"
+ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.]{5,15}(Z|[-+][0-9:]{2,5})?$"
 ISO_ZONE = re.compile(r":\d\d(\.\d+)?(Z|[-+]\d\d(:?\d\d)?)$")
 MAX_TIME_CHARACTERS = 80
 MAX_DISTINCT_DATES = 50_000
@@ -46,7 +52,20 @@ def typed_times(cells: pl.Series) -> pl.DataFrame:
     return _plausible(cells.cast(TIME).to_frame("time").with_columns(zoned=pl.lit(is_zoned)))
 
 
-def iso_times(text: pl.Series) -> pl.DataFrame | None:
+def read_times(text: pl.Series, order_of: Callable[[pl.Series], str]) -> pl.DataFrame:
+    """Times in any spelling, null where a cell holds none. `order_of` is asked about non-ISO cells."""
+    if (times := _iso_times(text)) is not None:
+        return times
+    # A few odd cells should not slow down all the others.
+    is_iso = text.str.contains(ISO)
+    if not is_iso.any() or (times := _iso_times(blank_where(text, ~is_iso))) is None:
+        return _written_times(text, order_of(text))
+    others, places = text.filter(~is_iso), (~is_iso).arg_true()
+    written = _written_times(others, order_of(others))
+    return pl.DataFrame([column.scatter(places, written[column.name]) for column in times])
+
+
+def _iso_times(text: pl.Series) -> pl.DataFrame | None:
     """The times, if all are ISO 8601 and either all or none of them name a zone."""
     import pyarrow as pa
 
@@ -60,8 +79,7 @@ def iso_times(text: pl.Series) -> pl.DataFrame | None:
         return None
 
 
-def written_times(text: pl.Series, order: str) -> pl.DataFrame:
-    """Times in any spelling, null where a cell holds none."""
+def _written_times(text: pl.Series, order: str) -> pl.DataFrame:
     text = text.str.replace(COMPACT, "${1}T$2:$3:$4$5")
     counted = _counted_times(text.str.replace(",", ".").cast(pl.Float64, strict=False))
     words = blank_where(text, counted.is_not_null() | (text.str.len_bytes() > MAX_TIME_CHARACTERS))
@@ -72,7 +90,7 @@ def written_times(text: pl.Series, order: str) -> pl.DataFrame:
     second = clock[2].str.replace(",", ".").cast(pl.Float64).fill_null(0)
     hour = pl.when("twelve_hours").then(pl.when(hour <= 12).then(hour % 12)).otherwise(hour)
     seconds = pl.when(hour <= 24, minute < 60, second < 61).then(hour * 3600 + minute * 60 + second)
-    elapsed = pl.when("has_clock").then((seconds * MICROSECONDS).round()).otherwise(0)
+    elapsed = pl.when("has_clock").then((seconds * 1e9).round() // 1000).otherwise(0)
     times = (
         pl.DataFrame({"words": words, "date": dates, "counted": counted, "text": text})
         .join(known, on="date", how="left", maintain_order="left")
@@ -86,7 +104,8 @@ def written_times(text: pl.Series, order: str) -> pl.DataFrame:
 
 def numeric_dates(text: pl.Series) -> pl.Series:
     """The distinct dates, such as 03/04/2027, that do not show the order of their parts."""
-    return text.filter(text.str.contains(NUMERIC_DATE)).str.extract(r"^([-0-9/.]+)").unique().sort()
+    dates = text.str.extract(NUMERIC_DATE, 0).drop_nulls().unique()
+    return dates.str.strip_chars(" T,").sort()
 
 
 def fitting_orders(dates: pl.Series) -> list[str]:
@@ -106,9 +125,8 @@ def _as_dates(dates: pl.Series, order: str) -> pl.Series:
 
 
 def _year_first(dates: pl.Series, order: str) -> pl.Series:
-    return dates.str.replace(NUMERIC_DATE, ORDERS[order]).str.replace(
-        r"^([0-9]{2})-([0-9])", "20$1-$2"
-    )
+    reordered = dates.str.replace(NUMERIC_DATE, " " + ORDERS[order])
+    return reordered.str.replace(r" ([0-9]{2}-[0-9]+-)", " 20$1").str.strip_chars()
 
 
 def _counted_times(numbers: pl.Series) -> pl.Series:
@@ -129,8 +147,9 @@ def _counted_times(numbers: pl.Series) -> pl.Series:
 def _read_dates(dates: pl.Series, order: str) -> pl.DataFrame:
     """For dates whose clock was set to 01:00:00, when their day or half day starts."""
     # dateutil reads GMT+2 as POSIX does, with the sign reversed.
-    prepared = _year_first(dates, order).str.replace(r"(?:UTC|GMT)\s*([-+])", "$1")
-    moments = [_read_date(date) for date in prepared]
+    prepared = _year_first(dates, order).str.replace(r"(?:UTC|GMT)\s*([-+][0-9:]+)( \(.*\))?", "$1")
+    prepared = blank_where(prepared, ~prepared.str.contains(CLEAR_DATE))
+    moments = [_read_date(date) if date else None for date in prepared]
     starts = [m and m.replace(tzinfo=None) - (m.utcoffset() or timedelta()) for m in moments]
     return pl.DataFrame(
         {
@@ -147,7 +166,7 @@ def _read_date(text: str) -> datetime | None:
     from dateutil import parser
 
     # dateutil fills in what is missing, so a date counts only if two defaults give the same one.
-    with suppress(ValueError, OverflowError, ArithmeticError, LookupError):
+    with suppress(ValueError, ArithmeticError, LookupError):
         first, second = (
             parser.parse(text, default=default, tzinfos=_zone)
             for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))

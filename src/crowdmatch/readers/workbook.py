@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from io import BufferedIOBase
 from zipfile import BadZipFile, ZipFile
 
@@ -30,6 +31,8 @@ def read_workbook(stream: BufferedIOBase, source: Source) -> Iterator[Block]:
     except (BadZipFile, fastexcel.FastExcelError, NotImplementedError, RuntimeError) as error:
         raise source.damaged(error) from None
     filled = {name: block for name, block in sheets.items() if block is not None}
+    if len(filled) == 1:
+        filled = {name: replace(block, table=None) for name, block in filled.items()}
     unnamed = [block for block in filled.values() if block.table is None]
     best = max(unnamed, key=lambda b: familiarity(b.headings, source.settings), default=None)
     if best and len(unnamed) < len(filled) and not familiarity(best.headings, source.settings):

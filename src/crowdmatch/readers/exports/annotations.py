@@ -51,6 +51,14 @@ def one_answer(choices: list[Any]) -> str | None:
     return CHOICE_SEPARATOR.join(sorted(set(filter(None, map(spell, choices))))) or None
 
 
+def shown(data: Any) -> str | None:
+    """What the user was shown, as one text."""
+    if not isinstance(data, dict):
+        return None
+    texts = {name: text for name in sorted(data) if (text := spell(data[name]))}
+    return "\n".join(texts.values() if len(texts) == 1 else map(": ".join, texts.items()))
+
+
 def _export(
     rows: pl.DataFrame, broken: pl.DataFrame, describe: Callable[[Row], Iterator[Row]]
 ) -> Export:

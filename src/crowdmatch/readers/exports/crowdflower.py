@@ -27,7 +27,7 @@ def recognises(fields: Fields) -> bool:
 def read(blocks: Iterator[Block], source: Source) -> Iterator[Part]:
     block = joined(list(blocks))
     cells, fields = all_text(block), Fields(block.headings)
-    items = cells.select(fields.get("_unit_id")).to_series()
+    items = cells.select(fields.id("_unit_id")).to_series()
     content = [name for name in block.headings if _is_content(name)]
     graded = [name for name in content if fields.has(name + GOLD)]
     answered = [n for n in content if n in graded or questions.differs_by_user(items, cells[n])]

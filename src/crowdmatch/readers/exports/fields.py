@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from crowdmatch.readers.blocks import Block
-from crowdmatch.readers.cells import TRUE_WORDS, as_text
+from crowdmatch.readers.cells import TRUE_WORDS, WHOLE_FLOAT, as_text
 
 NOTHING = pl.lit(None, pl.String)
 
@@ -22,6 +22,10 @@ class Fields:
         """The first of these columns that is filled, row by row."""
         present = [pl.col(self._headings[_plain(name)]) for name in names if self.has(name)]
         return pl.coalesce(*present, NOTHING)
+
+    def id(self, name: str) -> pl.Expr:
+        """An id, without the `.0` that it gains by passing through pandas."""
+        return self.get(name).str.replace(WHOLE_FLOAT, "$1")
 
     def is_true(self, name: str) -> pl.Expr:
         return self.get(name).str.to_lowercase().is_in(TRUE_WORDS).fill_null(False)

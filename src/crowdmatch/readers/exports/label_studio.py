@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from crowdmatch.readers.blocks import Block
 from crowdmatch.readers.cells import spell
-from crowdmatch.readers.exports.annotations import Row, objects, one_answer, read_annotated
+from crowdmatch.readers.exports.annotations import Row, objects, one_answer, read_annotated, shown
 from crowdmatch.readers.exports.fields import Fields
 from crowdmatch.readers.exports.work import Outcome
 from crowdmatch.readers.parts import SECONDS_TAKEN, Part
@@ -24,7 +25,8 @@ def recognises(fields: Fields) -> bool:
 
 
 def read(blocks: Iterator[Block], source: Source) -> Iterator[Part]:
-    return read_annotated(blocks, source, _columns, _describe, _for_every_question)
+    describe = partial(_describe, source=source)
+    return read_annotated(blocks, source, _columns, describe, _for_every_question)
 
 
 def _columns(fields: Fields) -> dict[str, pl.Expr]:
@@ -36,12 +38,12 @@ def _columns(fields: Fields) -> dict[str, pl.Expr]:
     }
 
 
-def _describe(task: Row) -> Iterator[Row]:
-    about = {"item": task["item"], "text": _text(parse(task["data"]))}
+def _describe(task: Row, source: Source) -> Iterator[Row]:
+    about = {"item": task["item"], "text": shown(parse(task["data"]))}
     if not task["annotations"]:
         yield about | {"outcome": Outcome.NOT_BEGUN}
     for annotation in task["annotations"]:
-        answers = _answers(annotation.get("result"))
+        answers = _answers(annotation.get("result"), source)
         for work in _work_on(annotation):
             yield from (about | work | answer for answer in answers or [{}])
 
@@ -72,12 +74,13 @@ def _work_on(annotation: Row) -> Iterator[Row]:
         }
 
 
-def _answers(results: Any) -> list[Row]:
-    """Of boxes and spans, only the labels count: their positions are not compared."""
+def _answers(results: Any, source: Source) -> list[Row]:
     choices: dict[str | None, list[Any]] = defaultdict(list)
     for result in objects(results):
         control, value = str(result.get("type")), result.get("value")
         picked = value.get(VALUE_KEYS.get(control, control)) if isinstance(value, dict) else None
+        if control.endswith("labels"):
+            source.note("only the labels of boxes and spans are compared, not their positions")
         if picked is not None:
             items = picked if isinstance(picked, list) else [picked]
             choices[spell(result.get("from_name"))] += map(_path, items)
@@ -91,13 +94,6 @@ def _path(choice: Any) -> Any:
 
 def _person(who: Any) -> Any:
     return who.get("id", who.get("email")) if isinstance(who, dict) else who
-
-
-def _text(data: Any) -> str | None:
-    if not isinstance(data, dict):
-        return None
-    shown = {name: text for name in sorted(data) if (text := spell(data[name]))}
-    return "\n".join(shown.values() if len(shown) == 1 else map(": ".join, shown.items()))
 
 
 def _for_every_question(work: pl.DataFrame) -> pl.DataFrame:

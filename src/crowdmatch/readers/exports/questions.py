@@ -9,7 +9,8 @@ from crowdmatch.readers.cells import as_text
 from crowdmatch.readers.source import Source, listed
 
 REMARKS = re.compile(r"comment|feedback|remark|^submit", re.IGNORECASE)
-ENOUGH_REPEATS = 30
+ENOUGH_REPEATS = 20
+FEW_LABELS = 4
 PROSE_WORDS = 4
 
 
@@ -28,10 +29,8 @@ def choose(items: pl.Series, answers: Mapping[str, pl.Series], source: Source) -
             return chosen
         raise none_asked_for(answers, source)
     plausible = [name for name, cells in answers.items() if not _is_remarks(name, cells)]
-    differing = [name for name in plausible if differs_by_user(items, answers[name])]
-    if differing and len(items) - items.n_unique() >= ENOUGH_REPEATS:
-        plausible = differing
-    chosen = plausible or list(answers)
+    chosen = [name for name in plausible if not _is_hidden_field(items, answers[name])]
+    chosen = chosen or plausible or list(answers)
     if len(answers) > 1:
         left_out = [name for name in answers if name not in chosen]
         source.note(
@@ -75,6 +74,13 @@ def by_question(
         )
         for name in questions
     )
+
+
+def _is_hidden_field(items: pl.Series, cells: pl.Series) -> bool:
+    """A form may send back part of its input: alike for all users, yet different for each item."""
+    has_repeats = len(items) - items.n_unique() >= ENOUGH_REPEATS
+    is_per_item = cells.n_unique() > max(FEW_LABELS, items.n_unique() / 2)
+    return has_repeats and is_per_item and not differs_by_user(items, cells)
 
 
 def _is_remarks(name: str, cells: pl.Series) -> bool:

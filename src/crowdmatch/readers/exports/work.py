@@ -85,7 +85,7 @@ def _answers(work: pl.DataFrame) -> pl.DataFrame:
 
 
 def _tasks(work: pl.DataFrame) -> pl.DataFrame:
-    """Where rows differ on a task, as they may on pay, the choice does not depend on their order."""
+    """Rows may differ on a task, as on pay. Taking the greatest ignores their order."""
     details = pl.col("category", *ABOUT_TASKS).max()
     tasks = work.drop_nulls(["task_id", "question"]).group_by("task_id", maintain_order=True)
     return tasks.agg(pl.col(LINE).min(), details)

@@ -8,14 +8,15 @@ from typing import Any
 import polars as pl
 
 from crowdmatch.readers.blocks import Block
-from crowdmatch.readers.cells import PLACEHOLDERS
-from crowdmatch.readers.exports.annotations import Row, objects, one_answer, read_annotated
+from crowdmatch.readers.cells import PLACEHOLDERS, spell
+from crowdmatch.readers.exports.annotations import Row, objects, one_answer, read_annotated, shown
 from crowdmatch.readers.exports.fields import Fields
 from crowdmatch.readers.exports.work import Outcome
 from crowdmatch.readers.parts import SECONDS_TAKEN, Part
 from crowdmatch.readers.records import parse
 from crowdmatch.readers.source import Source
 
+NOT_SHOWN = ("retired", "#", "//")
 CHOICE_KEYS = ("choice", "tool_label", "label", "value")
 """Where surveys, drawings and dropdowns name what was picked."""
 
@@ -30,14 +31,13 @@ def read(blocks: Iterator[Block], source: Source) -> Iterator[Part]:
 
 def _columns(fields: Fields) -> dict[str, pl.Expr]:
     """A question may change its meaning between versions, so each version has its own tasks."""
-    version = pl.concat_str(
-        fields.get("workflow_id"), fields.get("workflow_version"), separator="v", ignore_nulls=True
-    )
+    number = fields.get("workflow_version").str.replace(",", ".")
+    version = pl.concat_str(fields.id("workflow_id"), number, separator="v", ignore_nulls=True)
     is_expert = ~fields.get("expert").str.to_lowercase().is_in([*PLACEHOLDERS, "false"])
     # Older exports name the subject only as the key of its data.
     subject = fields.get("subject_data").str.extract(r'^\{\s*"(\d+)"')
     return {
-        "item": pl.coalesce(fields.get("subject_ids"), subject) + ":" + version,
+        "item": pl.coalesce(fields.id("subject_ids"), subject) + ":" + version,
         "workflow": pl.concat_str(
             fields.get("workflow_name"), version, separator=" ", ignore_nulls=True
         ),
@@ -48,6 +48,7 @@ def _columns(fields: Fields) -> dict[str, pl.Expr]:
         .when(is_expert)
         .then(pl.lit(Outcome.REVIEW.value))
         .otherwise(pl.lit(Outcome.ANSWERED.value)),
+        "subject_data": fields.get("subject_data"),
         "metadata": fields.get("metadata"),
         "annotations": fields.get("annotations"),
     }
@@ -56,15 +57,22 @@ def _columns(fields: Fields) -> dict[str, pl.Expr]:
 def _describe(row: Row) -> Iterator[Row]:
     row[SECONDS_TAKEN] = _seconds_taken(parse(row["metadata"]))
     tasks = [task for annotation in row["annotations"] for task in _combined(annotation)]
+    subject = _subject(parse(row["subject_data"]))
     if not tasks:
         yield row
     for task in tasks:
         yield row | {
             "question": task.get("task"),
             "category": f"{row['workflow']}: {task.get('task')}",
-            "text": task.get("task_label"),
+            "text": "\n".join(filter(None, (spell(task.get("task_label")), subject))),
             "value": _answer(task.get("value")),
         }
+
+
+def _subject(subjects: Any) -> str | None:
+    """Its file name and other details, but for those that the project hides from volunteers."""
+    first = objects(list(subjects.values()))[:1] if isinstance(subjects, dict) else []
+    return shown({k: v for data in first for k, v in data.items() if not k.startswith(NOT_SHOWN)})
 
 
 def _combined(annotation: Row) -> list[Row]:
