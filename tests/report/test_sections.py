@@ -53,7 +53,7 @@ def test_the_heat_map_shows_the_surely_weak_before_the_unknown(tmp_path):
     night = given_night(tmp_path, reliability=[*busy, *unknown, cell("weak", 0.2, answers=50)])
     bands = people.heat_map(scan(night, "reliability")).bands
     assert {user["user_id"] for user in bands["Busiest"]} == {row["user_id"] for row in busy}
-    assert bands["Least reliable"][0]["user_id"] == "weak"
+    assert bands["Weakest regulars"][0]["user_id"] == "weak"
 
 
 def test_a_flagged_user_is_counted_once_and_shows_each_sort_of_flag():

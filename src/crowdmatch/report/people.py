@@ -40,9 +40,11 @@ def heat_map(reliability: pl.LazyFrame) -> HeatMap | None:
     if users.is_empty():
         return None
     busiest = users.sort("answers", "n", "user_id", descending=[True, True, False])
+    # Poor work matters where there is much of it.
+    regulars = busiest[BUSIEST_USERS:].filter(pl.col("answers") >= pl.col("answers").median())
     bands = {
         "Busiest": busiest.head(BUSIEST_USERS),
-        "Least reliable": busiest[BUSIEST_USERS:].sort("at_best", "user_id").head(WEAKEST_USERS),
+        "Weakest regulars": regulars.sort("at_best", "user_id").head(WEAKEST_USERS),
     }
     by_work = categories.sort("answers", "category", descending=[True, False])
     names = by_work["category"].head(MAP_CATEGORIES).to_list()

@@ -54,7 +54,7 @@ SIZES = {
         categories=20,
         answers_per_task=6,
         passes_per_answer=0.9,
-        pace=2.0,
+        pace=1.7,
         gold_share=0.02,
         review_share=0.005,
     ),
