@@ -6,6 +6,7 @@ other tasks. So memory never grows with the square of the labels.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
@@ -71,7 +72,6 @@ class Counter:
         confusion: bool = True,
     ) -> None:
         self._problem, self._threads, self._levels = problem, threads, levels
-        self._sizes = candidates.sizes
         matrix, self._menu_sizes = _common_menus(problem, candidates, confusion)
         self.n_menus, self.width = len(self._menu_sizes), int(self._menu_sizes.max(initial=0))
         self._chunks = _chunks(problem, problem.n_users * self.n_menus * self.width**2 * levels)
@@ -137,21 +137,9 @@ class Counter:
 
     def push(self, confusion: Floats, accuracy: Floats, rivals: Floats) -> Floats:
         """Per answer, the log odds that it adds to its own label. `rivals` is per task."""
-        problem, has_matrix = self._problem, self.layout.matrix != NO_MATRIX
-        if has_matrix.any():
-            cells = confusion.reshape(-1, self.n_menus, self.width, self.width)
-            on_menu = np.arange(self.width) < self._menu_sizes[:, None]
-            if_true = np.einsum("umgg->umg", cells)
-            if_not = np.einsum("umgt,mgt->umg", cells, on_menu[:, None] * (1 - np.eye(self.width)))
-            with np.errstate(invalid="ignore", divide="ignore"):  # Rows that only pad are not read.
-                by_row = np.log(if_true * (self._menu_sizes[:, None] - 1) / if_not)
-            push = by_row.ravel().take(self.layout.row)
-        else:
-            push = np.empty(len(problem.user))
-        if not has_matrix.all():
-            plain = np.log(accuracy / (1 - accuracy))[problem.user] + np.log(rivals)[problem.task]
-            np.copyto(push, plain, where=~has_matrix[problem.task])
-        return np.asarray(push)
+        push = np.empty(len(self._problem.user))
+        self.sweep(partial(_push, self.layout, confusion, accuracy, rivals, push))
+        return np.log(push, out=push)
 
 
 def _common_menus(
@@ -213,3 +201,29 @@ def _count(
                 given, amount = row[answer], counted[answer]
                 for state in range((last - first) * levels):
                     cells[given, state] += amount * belief[first * levels + state]
+
+
+@kernel
+def _push(
+    layout: Layout,
+    confusion: Floats,
+    accuracy: Floats,
+    rivals: Floats,
+    odds: Floats,
+    low: int,
+    high: int,
+) -> None:
+    """How much likelier each answer is if it is right than if it is wrong."""
+    starts, slot_starts, _, matrix, user, chosen, row, _ = layout
+    for task in range(low, high):
+        first, size = slot_starts[task], slot_starts[task + 1] - slot_starts[task]
+        for answer in range(starts[task], starts[task + 1]):
+            if matrix[task] == NO_MATRIX:
+                if_right, if_wrong = accuracy[user[answer]], 1 - accuracy[user[answer]]
+            else:
+                prefetch(confusion, row[min(answer + ANSWERS_AHEAD, len(row) - 1)])
+                if_right = confusion[row[answer], chosen[answer] - first]
+                if_wrong = -if_right
+                for option in range(size):
+                    if_wrong += confusion[row[answer], option]
+            odds[answer] = if_right * rivals[task] / if_wrong
