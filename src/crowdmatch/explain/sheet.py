@@ -13,7 +13,7 @@ from crowdmatch.errors import InputError
 from crowdmatch.readers import read_file
 from crowdmatch.readers.cells import CHOICE_SEPARATOR
 from crowdmatch.readers.sheet import ANSWER, SHEET_KEY, defused, sheet_key
-from crowdmatch.settings import Settings
+from crowdmatch.settings import make_settings
 
 WIDTHS = {
     "rank": 6,
@@ -49,7 +49,8 @@ def write_review_sheet(night: Path, target: Path) -> int:
 def _holds_answers(target: Path) -> bool:
     try:
         return any(
-            batch.rows.height for batch in read_file(target, target.name, "reviews", Settings())
+            batch.rows.height
+            for batch in read_file(target, target.name, "reviews", make_settings({}))
         )
     except InputError:
         return False

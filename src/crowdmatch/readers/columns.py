@@ -17,7 +17,7 @@ from crowdmatch.readers.spelling import Spelling
 from crowdmatch.schemas import COUNT, EVENT, FLAG, KIND, NUMBER, TEXTS, Column
 
 WORDS: dict[pl.DataType, dict[str, str | bool]] = {
-    FLAG: dict.fromkeys(TRUE_WORDS, True) | dict.fromkeys(FALSE_WORDS, False),
+    FLAG: {word: word in TRUE_WORDS for word in (*TRUE_WORDS, *FALSE_WORDS)},
     KIND: {"categorical": "categorical", "numeric": "numeric", "numerical": "numeric"},
     EVENT: {
         **{event: event for event in EVENT.categories},

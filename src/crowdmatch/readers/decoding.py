@@ -8,13 +8,14 @@ from crowdmatch.readers.source import Source
 
 PIECE_BYTES = 4 * 2**20
 MAX_ROW_BYTES = 16 * 2**20
-GUESS_FROM_BYTES = 200_000
 # Offered every encoding, a detector picks an exotic one for a file with a few accents.
 LIKELY_ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("cp932", "gb18030", "cp949", "big5hkscs"),
 )
+# A lone pound sign or accent fits several code pages, and this one is by far the commonest.
+PRIOR = {"Windows-1252": 3}
 
 
 def read_text(stream: BufferedIOBase, source: Source) -> Iterator[bytes]:
@@ -59,16 +60,17 @@ def _as_utf8(pieces: Iterator[bytes], source: Source) -> Iterator[bytes]:
 def _encoding(piece: bytes, source: Source) -> str:
     if _is_mostly_utf8(piece):
         return "utf-8"
-    if source.settings.encoding != "auto":
+    is_utf16_or_32 = b"\0" in piece
+    if source.settings.encoding != "auto" and not is_utf16_or_32:
         return source.settings.encoding
 
     import chardet
 
-    telling = piece
-    if b"\0" not in piece:
-        telling = b"\n".join(line for line in piece.splitlines() if not line.isascii())
-    guess = chardet.detect(telling[:GUESS_FROM_BYTES], include_encodings=LIKELY_ENCODINGS)
-    encoding = (guess["encoding"] or "cp1252").lower()
+    if not is_utf16_or_32:
+        piece = b"\n".join(line for line in piece.splitlines() if not line.isascii())
+    guesses = chardet.detect_all(piece, ignore_threshold=True, include_encodings=LIKELY_ENCODINGS)
+    best = max(guesses, key=lambda g: g["confidence"] * PRIOR.get(g["encoding"] or "", 1))
+    encoding = (best["encoding"] or "cp1252").lower()
     if not encoding.startswith("utf"):
         source.note(f"the text looks like {encoding}; the setting 'encoding' overrides that")
     return encoding

@@ -99,7 +99,9 @@ def _without_blanks(cells: pl.DataFrame) -> pl.DataFrame:
 def _without_headers(cells: pl.DataFrame, source: Source) -> pl.DataFrame:
     """Files that were joined end to end repeat their header, and must keep its order."""
     names = [name for name in cells.columns if name != LINE and name == heading(name)]
-    if not names or any(dtype != pl.String for dtype in cells.select(names).dtypes):
+    # In a wide table, users called 0 and 1 may well answer 0 and 1.
+    are_codes = all(name.isdigit() or len(name) == 1 for name in names)
+    if are_codes or any(cells[name].dtype != pl.String for name in names):
         return cells
     repeats = cells
     for name in names:

@@ -12,6 +12,7 @@ from crowdmatch.schemas import INPUTS, Table
 from crowdmatch.settings import Settings
 
 HEADER_SEARCH_ROWS = 100
+SURE_HEADINGS = 3
 ALIASES = {
     "task_id": ("task",),
     "user_id": ("worker", "worker_id", "user"),
@@ -46,16 +47,16 @@ def familiarity(row: Iterable[str], settings: Settings) -> int:
 def find_header(rows: Sequence[Sequence[str]], settings: Settings) -> int:
     """The place of the header among a file's first rows, below any title or remarks.
 
-    It is the first row with two known headings, or else the first wide one, best with one.
+    It is the first row with several known headings, or else the first wide one.
     """
-    known = []
-    for place, row in enumerate(rows):
-        known.append(familiarity(row, settings))
-        if known[-1] > 1:
-            return place
+    merits = []
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    enough = max(filled) / 2
-    return max(range(len(rows)), key=lambda place: (filled[place] > enough, known[place]))
+    for place, row in enumerate(rows):
+        known = familiarity(row, settings)
+        if known >= SURE_HEADINGS:
+            return place
+        merits.append((known > 1, filled[place] > max(filled) / 2, known))
+    return merits.index(max(merits))
 
 
 def match_columns(headings: Sequence[str], table: Table, source: Source) -> dict[str, str]:

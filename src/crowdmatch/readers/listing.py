@@ -4,7 +4,7 @@ import datetime
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from crowdmatch.errors import InputError
@@ -126,12 +126,28 @@ def _walk(location: str) -> tuple[Any, str, dict[str, int]]:
         system.invalidate_cache()
         if not system.exists(root):
             raise InputError(f"There is no file or folder {location}.")
-        found = {root: system.info(root)} if system.isfile(root) else system.find(root, detail=True)
+        sizes = {root: system.size(root)} if system.isfile(root) else _sizes_under(root, system)
     except InputError:
         raise
     except (OSError, ImportError, ValueError) as error:
         raise InputError(f"Cannot list {location}: {error}.") from None
-    return system, root, {path: int(about["size"] or 0) for path, about in found.items()}
+    return system, root, sizes
+
+
+def _sizes_under(folder: str, system: Any, entered: tuple[Path, ...] = ()) -> dict[str, int]:
+    """fsspec lists a link to a folder as a file. It is followed, unless it leads back."""
+    sizes = {}
+    entered = (*entered, Path(folder).resolve())
+    for path, about in system.find(folder, detail=True).items():
+        if not (about.get("islink") and system.isdir(path)):
+            sizes[path] = int(about["size"] or 0)
+        elif not any(_overlap(Path(path).resolve(), other) for other in entered):
+            sizes |= _sizes_under(path, system, entered)
+    return sizes
+
+
+def _overlap(folder: Path, other: Path) -> bool:
+    return folder.is_relative_to(other) or other.is_relative_to(folder)
 
 
 def _outside_homes(names: list[str]) -> list[str]:

@@ -27,7 +27,7 @@ ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.]{5,15}(Z|[-+][0-9:]{2,5})?$"
 ISO_ZONE = re.compile(r":\d\d(\.\d+)?(Z|[-+]\d\d(:?\d\d)?)$")
 MAX_TIME_CHARACTERS = 80
 MAX_DISTINCT_DATES = 50_000
-YEARS = (1900, 2200)
+EARLIEST, LATEST = datetime(1900, 1, 1), datetime(2200, 1, 1)
 
 MICROSECONDS = 1_000_000
 DAY = 86_400 * MICROSECONDS
@@ -53,7 +53,7 @@ def typed_times(cells: pl.Series) -> pl.DataFrame:
 
 
 def read_times(text: pl.Series, order_of: Callable[[pl.Series], str]) -> pl.DataFrame:
-    """Times in any spelling, null where a cell holds none. `order_of` is asked about non-ISO cells."""
+    """Times in any spelling, null where a cell holds none. `order_of` sees all but the ISO ones."""
     if (times := _iso_times(text)) is not None:
         return times
     # A few odd cells should not slow down all the others.
@@ -171,7 +171,7 @@ def _read_date(text: str) -> datetime | None:
             parser.parse(text, default=default, tzinfos=_zone)
             for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
         )
-        if first == second and first.year in range(*YEARS):
+        if first == second and EARLIEST.year <= first.year < LATEST.year:
             return first - timedelta(hours=1) if "01:00:00" in text else first
     return None
 
@@ -184,7 +184,7 @@ def _zone(name: str | None, offset: int | None) -> tzinfo | None:
 
 def _plausible(times: pl.DataFrame) -> pl.DataFrame:
     """Years such as 0001 and 9999 stand for never, and overflow when a zone is applied."""
-    is_plausible = times["time"].is_between(*(datetime(year, 1, 1) for year in YEARS))
+    is_plausible = times["time"].is_between(EARLIEST, LATEST)
     return (
         times
         if is_plausible.all()
