@@ -2,6 +2,8 @@
 
 import hashlib
 from datetime import UTC, datetime
+from typing import cast
+from uuid import UUID
 
 from prefect import flow, get_client, serve
 from prefect.deployments.runner import RunnerDeployment
@@ -11,8 +13,8 @@ from prefect.states import Scheduled
 from prefect.types.entrypoint import EntrypointType
 
 from crowdmatch.flows.backfill import backfill
-from crowdmatch.flows.timetable import last_firing, night_due, nights_owed
 from crowdmatch.flows.session import holding
+from crowdmatch.flows.timetable import last_firing, night_due, nights_owed
 from crowdmatch.tasks.job import Job
 
 # A run that finds a manual one at work waits for it.
@@ -40,7 +42,7 @@ def deploy(job: Job, cron: str) -> RunnerDeployment:
         enforce_parameter_schema=False,
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
-    deployment_id = deployment.apply()
+    deployment_id = cast(UUID, deployment.apply())
     missed = last_firing(cron, datetime.now(UTC), job.settings.timezone)
     nights = job.home.nights()
     if nights and nights[-1] < night_due(missed, job.settings.timezone):

@@ -15,7 +15,7 @@ CONNECT_SECONDS = 15
 def cluster_runner(address: str) -> TaskRunner[Any]:
     try:
         from distributed import Client
-        from prefect_dask import DaskTaskRunner
+        from prefect_dask.task_runners import DaskTaskRunner
     except ImportError:
         raise InputError("Setting 'dask_address' needs crowdmatch's dask extra.") from None
     # Workers report to the flow's server. Without one that they can reach, each starts its own.

@@ -1,4 +1,4 @@
--- One row is a loaded file, in order of path: of two rows with the same time, the later file's counts.
+-- One row is a loaded file, in order of path: of two rows with one time, the later counts.
 select
     file_id,
     logs,

@@ -47,7 +47,7 @@ create table tasks (
     file_id integer not null,
     task_id varchar,
     category varchar,
-    kind enum ('categorical', 'numeric'),
+    kind enum('categorical', 'numeric'),
     options varchar[],
     answers_needed bigint,
     opens_at timestamp,
@@ -66,7 +66,7 @@ create table events (
     file_id integer not null,
     user_id varchar,
     task_id varchar,
-    event enum ('browse', 'select', 'skip', 'complete'),
+    event enum('browse', 'select', 'skip', 'complete'),
     time timestamp,
     lat double,
     lon double,
@@ -107,7 +107,7 @@ create table rejects (
     table_name varchar not null,
     line uinteger,
     reason varchar,
-    "row" varchar,
+    "row" varchar,  -- noqa: RF06
     time timestamp,
     time_zoned boolean
 );

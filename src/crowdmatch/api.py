@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -17,7 +18,7 @@ from crowdmatch.inference.truths import contributions_table, task_details_table,
 from crowdmatch.settings import Settings, make_settings
 from crowdmatch.staging import Snapshot, clock, stage_frames
 
-Frame = object
+Frame = Any
 """A Polars, pandas or Arrow table."""
 
 

@@ -74,8 +74,8 @@ def backfill(logs: str, home: Path, first: date, last: date, settings: Settings)
 @with_settings()
 def schedule(logs: str, home: Path, cron: str, port: int, settings: Settings) -> None:
     """Run each night on a schedule until stopped, catching up on missed ones."""
-    from crowdmatch.flows.timetable import next_firing, night_due
     from crowdmatch.flows.server import prefect_server
+    from crowdmatch.flows.timetable import next_firing, night_due
 
     firing = next_firing(cron, datetime.now(UTC), settings.timezone)
     job = _job(logs, home, settings)

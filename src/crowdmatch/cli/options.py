@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date
 from functools import wraps
 from pathlib import Path
@@ -19,16 +20,14 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 YEARS = range(1900, 3000)
 
 
-class _Day(click.ParamType):
+class _Day(click.ParamType[date]):
     name = "YYYY-MM-DD"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> date:
-        try:
+        with suppress(ValueError):
             if (day := date.fromisoformat(str(value))).year in YEARS:
                 return day
-        except ValueError:
-            pass
-        self.fail(f"{value!r} is not a date such as 2027-01-31.", param, ctx)
+        raise click.BadParameter(f"{value!r} is not a date such as 2027-01-31.", ctx, param)
 
 
 DAY = _Day()

@@ -13,14 +13,14 @@ from crowdmatch.staging.latest import latest
 UNCATEGORISED = "uncategorised"
 
 
-def list_users(ids: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
+def list_users(ids: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     """In order of id. `user` is still the code from the intake."""
-    users = _with_latest_row(ids.alias("user_id"), rows, "user")
-    return users.with_columns(pl.col("blocked").fill_null(False)).sort("user_id")
+    users = _with_latest_row(ids, rows, "user")
+    return users.with_columns(pl.col("blocked").fill_null(False))
 
 
 def list_tasks(
-    ids: pl.Series,
+    ids: pl.DataFrame,
     rows: pl.DataFrame,
     activity: Iterable[pl.DataFrame],
     at: datetime,
@@ -31,9 +31,8 @@ def list_tasks(
     `kind` stays null where the answers must decide. Those tasks lie between the categorical and the
     numeric ones, so that each kind is one run of rows whichever way that goes.
     """
-    tasks = _with_latest_row(ids.alias("task_id"), rows, "task")
+    tasks = _with_latest_row(ids, rows, "task")
     tasks = _drop_unopened(tasks, activity, at)
-    tasks = tasks[tasks["task_id"].arg_sort()]
     tasks, decisions = _fill_categories(tasks, settings)
     tasks = tasks.with_columns(kind=_stated_kind(settings))
     if rows.height:
@@ -42,15 +41,14 @@ def list_tasks(
     return tasks, decisions
 
 
-def _with_latest_row(ids: pl.Series, rows: pl.DataFrame, code: str) -> pl.DataFrame:
-    known = ids.to_frame().with_columns(pl.int_range(pl.len(), dtype=pl.Int32).alias(code))
-    rows = latest(rows, code).drop("time", "file", "line")
+def _with_latest_row(ids: pl.DataFrame, rows: pl.DataFrame, code: str) -> pl.DataFrame:
+    rows = latest(rows, code).drop("time")
     if rows.is_empty():
         # Constant columns take no memory, and cost nothing to sort.
-        return known.with_columns(
+        return ids.with_columns(
             pl.lit(None, dtype).alias(name) for name, dtype in rows.drop(code).schema.items()
         )
-    return known.join(rows, on=code, how="left", maintain_order="left")
+    return ids.join(rows, on=code, how="left", maintain_order="left")
 
 
 def _drop_unopened(

@@ -15,6 +15,7 @@ from crowdmatch.staging.vocabulary import Vocabulary
 CODE_OF = {"task_id": "task", "user_id": "user", "value": "value"}
 # Keeps an attribute that is called `time` or `task` apart from our own columns.
 ATTRIBUTE = "attribute:"
+OPTION_JOINER = "\x1f"
 
 
 class Intake:
@@ -33,8 +34,7 @@ class Intake:
     def add(self, file: str, batch: Batch) -> None:
         rows = self._known(self._set_attributes_apart(batch), file)
         if rows.height:
-            source = pl.lit(len(self.files), pl.Int32).alias("file")
-            self._parts[batch.table].append(self._encode(rows).with_columns(source))
+            self._parts[batch.table].append(self._narrow(rows))
             self.files.append(file)
         rejects = self._known(batch.rejects, file) if batch.rejects.height else batch.rejects
         if rejects.height:
@@ -46,23 +46,33 @@ class Intake:
             self.notes += batch.notes
 
     def take(self, table: str) -> pl.DataFrame:
-        """A table's rows, with `time`, `file` and `line`. It lets go of them, to save memory."""
+        """A table's rows, each with a `time`. It lets go of them, to save memory."""
         parts = self._parts.pop(table)
         if parts:
             return pl.concat(parts, how="diagonal")
         empty = self._known(pl.DataFrame(schema=INPUTS[table].read_schema), "")
-        return self._encode(empty).with_columns(file=pl.lit(0, pl.Int32))
+        return self._narrow(empty)
 
     def encode_options(self, options: pl.Series) -> pl.Series:
-        """Lists of texts as lists of value codes."""
+        """The tasks' joined options as lists of value codes."""
         if not options.count():
-            return options.cast(pl.List(pl.Int32))
-        texts = options.explode().drop_nulls().unique().sort()
+            return pl.repeat(None, len(options), dtype=pl.List(pl.Int32), eager=True)
+        sets = options.drop_nulls().unique().sort()
+        lists = sets.str.split(OPTION_JOINER)
+        texts = lists.explode().unique().sort()
         codes = pl.Series(self._vocabularies["value"].encode(texts))
-        return options.list.eval(pl.element().replace_strict(texts, codes))
+        lists = lists.list.eval(pl.element().replace_strict(texts, codes))
+        return lists.gather(options.replace_strict(sets, range(len(sets)), return_dtype=pl.UInt32))
 
-    def words(self, code: str) -> pl.Series:
-        return self._vocabularies[code].words()
+    def values(self) -> pl.Series:
+        """Item `value` is that code's text."""
+        return self._vocabularies["value"].words()
+
+    def ids(self, column: str) -> pl.DataFrame:
+        """Every task or user id in order, beside its code."""
+        vocabulary = self._vocabularies[CODE_OF[column]]
+        ids = vocabulary.words().sort()  # With the look-up, five times quicker than `arg_sort`.
+        return pl.DataFrame({column: ids, CODE_OF[column]: vocabulary.encode(ids)})
 
     @staticmethod
     def _set_attributes_apart(batch: Batch) -> pl.DataFrame:
@@ -81,15 +91,23 @@ class Intake:
             rows = rows.with_columns(time=pl.lit(None, TIME))
         if undated := path_time(file, timezone):
             rows = rows.with_columns(pl.col("time").fill_null(undated))
-        if self._cutoff is None:
+        if self._cutoff is None or not (rows["time"] >= self._cutoff).any():
             return rows
         return rows.filter((pl.col("time") < self._cutoff).fill_null(True))
 
-    def _encode(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def _narrow(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Codes in place of text, and constants, which take no memory, for empty columns."""
+
         def encode(column: str) -> pl.Series:
             code = CODE_OF[column]
             return pl.Series(code, self._vocabularies[code].encode(rows[column]))
 
         columns = [column for column in CODE_OF if column in rows]
         codes = map_in_threads(encode, columns, self._settings.thread_count)
-        return rows.drop(columns).with_columns(codes)
+        if "options" in rows:  # Text is several times quicker to reorder than lists are.
+            rows = rows.with_columns(pl.col("options").list.join(OPTION_JOINER))
+        empty = [pl.lit(None, cells.dtype).alias(cells.name) for cells in rows if not cells.count()]
+        rows = rows.with_columns(empty).drop(columns).with_columns(codes)
+        if "value" not in rows:  # Only a value can yet be rejected, and must say where it stood.
+            return rows.drop("line")
+        return rows.with_columns(file=pl.lit(len(self.files), pl.Int32))

@@ -17,8 +17,9 @@ def latest_rows(rows: pl.DataFrame, major: str, minor: str | None = None) -> Cod
         return np.empty(0, np.int32)
     major_codes = rows[major].to_numpy(writable=True)
     minor_codes = rows[minor].to_numpy(writable=True) if minor else np.zeros_like(major_codes)
-    timed = rows["time"].head(rows.height if rows["time"].count() else 0)
-    time = timed.cast(pl.Int64).fill_null(ALWAYS_KNOWN).to_numpy(writable=True)
+    time = np.empty(0, np.int64)
+    if "time" in rows and rows["time"].count():
+        time = rows["time"].cast(pl.Int64).fill_null(ALWAYS_KNOWN).to_numpy(writable=True)
     return _last_of_each(*_bucket(major_codes, minor_codes), time)
 
 

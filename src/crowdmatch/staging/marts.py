@@ -35,4 +35,4 @@ def run_sql(
     ):
         for table, frame in frames.items():
             database.register(table, frame)
-        return database.sql(query(name), params=dict(params or {})).pl()
+        return pl.DataFrame(database.sql(query(name), params=dict(params or {})).pl())

@@ -50,9 +50,9 @@ def stage(sources: Iterable[Source], settings: Settings, at: datetime | None = N
     at = at or clock.now()
 
     rows = {table: intake.take(table) for table in (*KEYS, "events")}
-    users = list_users(intake.words("user"), intake.take("users"))
+    users = list_users(intake.ids("user_id"), intake.take("users"))
     tasks, decisions = list_tasks(
-        intake.words("task"), intake.take("tasks"), rows.values(), at, settings
+        intake.ids("task_id"), intake.take("tasks"), rows.values(), at, settings
     )
     for table in rows:
         rows[table] = recode(rows[table], "task", tasks["task"])
@@ -66,10 +66,10 @@ def stage(sources: Iterable[Source], settings: Settings, at: datetime | None = N
         options=intake.encode_options(tasks["options"]),
     )
     counted = {table: _latest_values(rows[table], table) for table in KEYS}
-    numeric, choices = decide_kinds(tasks, counted.values(), intake.words("value"), settings)
+    numeric, choices = decide_kinds(tasks, counted.values(), intake.values(), settings)
     tasks = tasks.with_columns(numeric=numeric)
 
-    values = Values(intake.words("value"), tasks)
+    values = Values(intake.values(), tasks)
     for table in KEYS:
         every_row = rows.pop(table)
         faults = values.faults(every_row)
@@ -116,13 +116,13 @@ def _as_rejects(
     cells = {"task_id": tasks["task_id"].gather(rows["task"])}
     if "user" in rows:
         cells["user_id"] = users["user_id"].gather(rows["user"])
-    cells["value"] = intake.words("value").gather(rows["value"])
+    cells["value"] = intake.values().gather(rows["value"])
     return REJECTS.conform(
         rows.select(
             "line",
             file=pl.Series(intake.files).gather(rows["file"]),
             reason=faults["reason"],
-            row=pl.struct(**cells).struct.json_encode(),
+            row=pl.DataFrame(cells).to_struct().struct.json_encode(),
         )
     )
 

@@ -5,6 +5,7 @@ import polars as pl
 
 from crowdmatch.staging.codes import compact
 from crowdmatch.staging.kinds import as_number
+from crowdmatch.staging.latest import latest
 
 CHOICE_SEPARATOR = "|"
 NOT_A_NUMBER = "the category is numeric, and this is not a finite number"
@@ -123,8 +124,6 @@ class Values:
         for rows in tables if len(several) else []:
             takes_several = rows.filter(pl.col("label").is_in(several.implode()))
             options = options.join(takes_several, on="task", how="anti")
-        lists = (
-            options.unique(["task", "label"]).sort("task", "label").group_by("task").agg("label")
-        )
+        lists = latest(options, "task", "label").group_by("task").agg("label")
         every_task = pl.select(task=pl.int_range(len(self._tasks), dtype=pl.Int32))
         return every_task.join(lists, on="task", how="left", maintain_order="left")["label"]

@@ -12,7 +12,7 @@ Hashes = NDArray[np.uint64]
 FIRST_CAPACITY = 1 << 12
 GROWTH = 8
 # Hashing a slice at a time keeps the hashes in the processor's cache.
-SLICE_ROWS = 1 << 18
+SLICE_ROWS = 1 << 17
 CODE_BITS = np.uint64(0xFFFFFFFF)
 
 
@@ -38,7 +38,7 @@ class Vocabulary:
         while done < len(texts):
             if 2 * self._size >= len(self._slots):
                 self._slots = _rehash(self._slots, GROWTH * len(self._slots))
-            part = texts.slice(done, min(SLICE_ROWS, len(self._slots)))
+            part = texts.slice(done, SLICE_ROWS)
             key, check = (part.hash(seed).to_numpy(writable=True) for seed in (1, 2))
             count, new_rows = _look_up(self._slots, self._size, key, check, codes[done:])
             if len(new_rows):

@@ -68,7 +68,7 @@ class Warehouse:
         return [StoredFile(**row) for row in rows.iter_rows(named=True)]
 
     def slots(self) -> pl.DataFrame:
-        return self._database.sql(query("staging/timeline")).pl()
+        return pl.DataFrame(self._database.sql(query("staging/timeline")).pl())
 
     def row_count(self, file: StoredFile) -> int:
         slots = self._database.table("slots").filter(_is_file(file.file_id))
@@ -109,6 +109,8 @@ class Warehouse:
             yield Batch(table, pl.DataFrame(schema=schema), theirs, tuple(file.notes))
             for part in self._rows(table, file).to_arrow_reader(BATCH_ROWS):
                 rows = pl.DataFrame(part).cast(schema)
+                # DuckDB frees a batch only as a whole, so what outlasts its text must be a copy.
+                rows = rows.with_columns(pl.exclude(TEXT).gather(pl.int_range(pl.len())))
                 if table == TASKS.name:
                     rows = _unpack_attributes(rows, file.attributes)
                 yield Batch(table, rows, theirs.clear())
