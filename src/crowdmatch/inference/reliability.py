@@ -1,6 +1,8 @@
 """The `reliability` table: every user in every category."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import fields
 
 import numpy as np
 import polars as pl
@@ -16,6 +18,9 @@ from crowdmatch.models.users.skills import Skills, estimate_skills
 from crowdmatch.schemas import RELIABILITY
 from crowdmatch.settings import Settings
 from crowdmatch.staging.snapshot import Snapshot
+
+FADED = 1e-9
+"""Evidence worth fewer answers than this is none."""
 
 Matrices = dict[str, Floats]
 """Columns of the table as matrices of users by categories, with NaN for null."""
@@ -69,30 +74,25 @@ def _judge_answers(groups: Sequence[FittedGroup], shape: tuple[int, int]) -> Mat
     low, high = share_interval(skills)
     scores = {
         name: standing(share, skills.average)
-        for name, share in {"reliability": skills.share, "low": low, "high": high}.items()
+        for name, share in {"reliability": skills.earned, "low": low, "high": high}.items()
     }
     answers = np.zeros((n_users, n_columns))
-    facts: Matrices = {}
-
-    def fact(name: str) -> Floats:
-        if name not in facts:
-            facts[name] = np.full(shape, np.nan)
-        return facts[name]
-
+    facts: Matrices = defaultdict(lambda: np.full(shape, np.nan))
     for group, seen, column in zip(groups, evidence, columns, strict=True):
         users, category, fit = group.problem.platform_user, group.category, group.fit
         answers[users, column] = seen.answers
         if isinstance(fit, LabelFit):
-            fact("accuracy")[:, category] = skills.share[:, column]
+            facts["accuracy"][:, category] = skills.share[:, column]
         if isinstance(fit, NumberFit):
+            # A user who is new here gets the usual error, in proportion to their predicted credit.
             shortfall = (1 - skills.share[:, column]) / (1 - skills.average[column])
-            fact("error")[:, category] = np.median(fit.error) * shortfall
-            fact("error")[users, category] = fit.error
-            fact("bias")[users, category] = fit.bias
+            facts["error"][:, category] = np.median(fit.error) * shortfall
+            facts["error"][users, category] = fit.error
+            facts["bias"][users, category] = fit.bias
         if column != category:
             _merge_kinds(scores, answers, column, category)
     merged = {name: m[:, :n_categories] for name, m in (scores | {"answers": answers}).items()}
-    return merged | facts
+    return {**merged, **facts}
 
 
 def _skill_columns(groups: Sequence[FittedGroup], n_categories: int) -> list[int]:
@@ -117,11 +117,13 @@ def _estimate(
     none: Codes = np.empty(0, np.int32)
     row = np.concatenate([none, *(group.problem.platform_user for group in groups)])
     column = np.repeat(np.array(columns, np.int32), [group.problem.n_users for group in groups])
-    facts = np.hstack(
-        [np.empty((3, 0)), *([seen.share, seen.trials, seen.sure_trials] for seen in evidence)]
-    )
-    useful = facts[1] > 1e-9
-    return estimate_skills(Cells(row[useful], column[useful], shape), *facts[:, useful])
+    facts = {
+        field.name: np.concatenate([[], *(getattr(seen, field.name) for seen in evidence)])
+        for field in fields(Evidence)
+    }
+    useful = facts["checked"] > FADED
+    pooled = Evidence(**{name: values[useful] for name, values in facts.items()})
+    return estimate_skills(Cells(row[useful], column[useful], shape), pooled)
 
 
 def _merge_kinds(scores: Matrices, answers: Floats, column: int, category: int) -> None:

@@ -84,7 +84,7 @@ class LabelLoss:
 
     def per_answer(self, weights: Floats, keep_gold: bool) -> Floats:
         slots = self.candidates
-        votes = slots.votes(weights[self.problem.user])
+        votes = slots.weighted_votes(weights[self.problem.user])
         leads = votes == slots.spread(np.maximum.reduceat(votes, slots.starts[:-1]))
         truth = np.minimum.reduceat(
             np.where(leads, np.arange(len(votes)), len(votes)), slots.starts[:-1]
@@ -100,7 +100,7 @@ class LabelLoss:
         chance = np.where(
             np.repeat(slots.has_expert, slots.sizes),
             slots.expert_evidence(settings.expert_accuracy),
-            slots.normalised(slots.votes(weight) + slots.spread(usual / slots.sizes)),
+            slots.normalised(slots.weighted_votes(weight) + slots.spread(usual / slots.sizes)),
         )
         return replace(verdict(self.problem, slots, chance, weight, settings), expertise=expertise)
 

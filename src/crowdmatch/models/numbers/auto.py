@@ -51,7 +51,8 @@ def fit(problem: NumberProblem, settings: Settings) -> NumberFit:
         estimate = np.where(np.isnan(number), belief.estimate, number)
         return conclude(problem, replace(belief, estimate=estimate, exactness=exactness), settings)
     trust = _trust(problem, settings)
-    if trust.any():
+    # One task cannot tell a bias from a blunder.
+    if trust.sum() > 1:
         truth = np.nan_to_num(in_scales(known - centre, scale))
         belief = _corrected(problem, belief, crowd, score, truth, trust)
     return conclude(

@@ -25,6 +25,8 @@ HALF_CREDIT = 2.0
 LEAST_DOUBT = 1e-6
 BLUNDER = 0.1
 """The chance that a crowd of one is wildly wrong. That of n users is n times smaller."""
+CONFIRMED = 10.0
+"""How many times likelier a right review is than a wrong one to land on the estimate."""
 OVERRULE = 0.9
 """The crowd overrules a review that is at least this likely to be wrong."""
 TYPICAL = 6.0
@@ -76,7 +78,8 @@ def conclude(
     # Where the expert and the crowd are at odds, the interval holds both and the doubt stays high.
     trusted = has_expert & (wrong <= 1 - COVERAGE)
     estimate = np.where(follows, known, belief.estimate)
-    variance = np.where(follows, 0, error**2)
+    # Users are charged with a shared error only as far as experts have shown it.
+    variance = np.where(follows, 0, np.maximum(error**2 - SHARED_ERROR * belief.noise, 0))
     credit, bias, typical, difficulty = _judge_answers(problem, belief, estimate, variance)
     return NumberFit(
         estimate=estimate,
@@ -105,7 +108,7 @@ def _chance_wrong(problem: NumberProblem, belief: Belief, error: Floats, accurac
     answers = np.diff(problem.starts)[tasks]
     distance = in_scales(problem.review[tasks] - belief.estimate[tasks], belief.scale[tasks])
     # How much likelier this distance is from a right review than from one that is wildly off.
-    near = 10 * np.exp(-((distance / (belief.reach * error[tasks] + LEAST_DOUBT)) ** 2))
+    near = CONFIRMED / (1 + (distance / (belief.reach * error[tasks] + LEAST_DOUBT)) ** 2) ** 1.5
     support = np.where(answers > 0, near + BLUNDER / np.maximum(answers, 1), 1)
     wrong[tasks] = (1 - accuracy) / (1 - accuracy + accuracy * support)
     return wrong

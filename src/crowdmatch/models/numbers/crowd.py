@@ -24,7 +24,8 @@ BIAS_PRIOR = 0.1
 """The variance of biases expected before any is seen, as a share of that of the noise."""
 FAR_BIAS = 3.0
 """A bias of this many standard deviations is the user's fault, and does not move the centre."""
-LEAST_NOISE = 1e-6
+LEAST_NOISE, MOST_NOISE = 1e-6, 3.0
+"""Scales are robust, so a typical noise far above 1 would be the work of a few blunders."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def fit_crowd(problem: NumberProblem, score: Floats, least_noise: float) -> Crow
         answers, surprise, information, pull = sums.T
         growth = (surprise.sum() + 1) / (answers.sum() + 1)
         relative = (NOISE_PRIOR + surprise * relative / growth) / (NOISE_PRIOR + answers)
-        noise = max(noise * growth, least_noise, LEAST_NOISE)
+        noise = min(max(noise * growth, least_noise, LEAST_NOISE), MOST_NOISE)
         biases = _update_biases(biases, information, pull, noise)
     return Crowd(value, variance * _discord(problem, score, biases, value, weight), weight, noise)
 

@@ -15,7 +15,7 @@ ROUNDING = 1e-13
 GEOMETRIC_MEAN = 0.53
 LOG_VARIANCE = 1.23
 # How far a scale may lie below and above the task's own median deviation.
-LEAST_OF_OWN, MOST_OF_OWN = 0.2, 100.0
+LEAST_OF_OWN, MOST_OF_OWN = 0.2, 30.0
 UNSEEN_NOISE = 0.1
 """Where no answers disagree, this share of their range stands in for the scale."""
 GROSS = 5.0
@@ -40,14 +40,13 @@ def task_scales(problem: NumberProblem, centre: Floats) -> Floats:
     if not disagrees.any():
         return np.full(problem.n_tasks, _unseen_scale(number))
     distance = np.abs(number - usual) * disagrees
-    logs = totals(problem.task, np.log(np.where(disagrees, distance, 1)), problem.n_tasks)
+    # Three answers or more give a task's own say: against a typo, or neighbours of another size.
+    own = task_medians(problem, distance) * (np.diff(problem.starts) > 2)
+    least, most = LEAST_OF_OWN * own, np.where(own > 0, MOST_OF_OWN * own, np.inf)
+    capped = np.where(disagrees, np.minimum(distance, most[problem.task]), 1)
+    logs = totals(problem.task, np.log(capped), problem.n_tasks)
     counts = totals(problem.task, disagrees.astype(np.float64), problem.n_tasks)
-    scale = np.exp(_smooth(centre, logs, counts)) / GEOMETRIC_MEAN
-
-    # A task may be the only one of its size. Its own answers then know better than its neighbours.
-    own = task_medians(problem, distance)
-    telling = (own > 0) & (np.diff(problem.starts) > 2)
-    return np.where(telling, np.clip(scale, LEAST_OF_OWN * own, MOST_OF_OWN * own), scale)
+    return np.asarray(np.clip(np.exp(_smooth(centre, logs, counts)) / GEOMETRIC_MEAN, least, most))
 
 
 def _unseen_scale(number: Floats) -> float:
@@ -70,7 +69,8 @@ def _smooth(centre: Floats, logs: Floats, counts: Floats) -> Floats:
     local = (excess[end] - excess[first])[place] / pooled
     # Answers to one task are not independent, hence twice the variance.
     by_chance = 2 * LOG_VARIANCE / pooled
-    real = max(float(np.mean(local[seen] ** 2 - by_chance[seen])), 0.0)
+    # Only a difference well beyond chance is believed.
+    real = max(float(np.mean(local[seen] ** 2 - 2 * by_chance[seen])), 0.0)
     return np.asarray(overall + local * real / (real + by_chance))
 
 

@@ -11,15 +11,18 @@ from crowdmatch.models.sums import ratio
 
 MOST_WORTH = 3.0
 PRIOR_VARIANCE = 1.0
+"""That of a few right or wrong answers, which holds the worth near 1 on little data."""
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Per user of a problem."""
+    """Per user of a problem, or per cell of a matrix."""
 
     answers: Floats
+    checked: Floats
+    """The answers that could be checked, each counted by its freshness."""
     share: Floats
-    """The mean credit of the answers that could be checked."""
+    """Their mean credit."""
     trials: Floats
     """How many fresh answers, each right or wrong, would give a share as steady."""
     sure_trials: Floats
@@ -46,7 +49,7 @@ def gather_evidence(problem: Problem, fit: Fit) -> Evidence:
     sure_trials = (
         np.maximum(weight - 4 * vagueness, 0) if isinstance(problem, LabelProblem) else trials
     )
-    return Evidence(answers, ratio(credit, weight), trials, sure_trials)
+    return Evidence(answers, weight, ratio(credit, weight), trials, sure_trials)
 
 
 def _worth(answers: float, credit: float, vagueness: float) -> float:

@@ -27,7 +27,7 @@ def share_interval(skills: Skills) -> tuple[Floats, Floats]:
     angle = np.arcsin(np.sqrt(skills.share))
     reach = Z_90 / (2 * np.sqrt(skills.trials + 1))
     low, high = np.maximum(angle - reach, 0), np.minimum(angle + reach, np.pi / 2)
-    return np.sin(low) ** 2, np.sin(high) ** 2
+    return np.minimum(np.sin(low) ** 2, skills.earned), np.sin(high) ** 2
 
 
 def finishing_chance(finished: Floats, abandoned: Floats) -> Floats:

@@ -13,6 +13,7 @@ import numpy as np
 
 from crowdmatch.models.arrays import Floats
 from crowdmatch.models.users.cells import Cells, outer, products, solve_each
+from crowdmatch.models.users.evidence import Evidence
 
 MAX_TRAITS = 4
 ROUNDS = 16
@@ -24,6 +25,8 @@ PRIOR_USERS = 3.0
 LOADING_SPREAD = 0.15
 LEAST_OWN_VARIANCE = 0.01
 EDGE = 0.005
+OWN_RECORD = 10
+"""Checked answers from which a user is rated no higher than their own share."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,11 @@ class Skills:
     """Beta posteriors, as matrices of users by categories."""
 
     share: Floats
+    earned: Floats
+    """The same, without the lift that a good crowd gives a user who has a record of their own.
+
+    Otherwise, of two users with one share, the one who worked less could come out ahead.
+    """
     trials: Floats
     """The sum of the beta's two parameters: more is surer."""
     average: Floats
@@ -54,8 +62,9 @@ class _Traits:
     covariance: Floats
 
 
-def estimate_skills(cells: Cells, share: Floats, trials: Floats, sure_trials: Floats) -> Skills:
-    """The arrays are those of `Evidence`, per cell, and every cell has some trials."""
+def estimate_skills(cells: Cells, seen: Evidence) -> Skills:
+    """Every cell has some checked answers."""
+    share, trials = seen.share, seen.trials
     centre = _category_means(cells, share, trials)
     unit = np.sqrt(centre * (1 - centre))
     score = (share - centre[cells.column]) / unit[cells.column]
@@ -71,9 +80,16 @@ def estimate_skills(cells: Cells, share: Floats, trials: Floats, sure_trials: Fl
     at = cells.row, cells.column
     posterior[at] += (share - posterior[at]) * trials / (strength[at] + trials)
     # Vague credit also hides how much users differ, so the prior is less sure than it looks.
-    strength *= np.sqrt((cells.column_sums(sure_trials) + 1) / (cells.column_sums(trials) + 1))
-    strength[at] += sure_trials
-    return Skills(posterior, strength, np.clip(centre + unit * model.offset, EDGE, 1 - EDGE))
+    strength *= np.sqrt((cells.column_sums(seen.sure_trials) + 1) / (cells.column_sums(trials) + 1))
+    strength[at] += seen.sure_trials
+
+    earned = posterior.copy()
+    earned[at] -= (
+        np.maximum(posterior[at] - share, 0) * np.minimum(seen.checked / OWN_RECORD, 1) ** 2
+    )
+    return Skills(
+        posterior, earned, strength, np.clip(centre + unit * model.offset, EDGE, 1 - EDGE)
+    )
 
 
 def _category_means(cells: Cells, share: Floats, trials: Floats) -> Floats:

@@ -1,0 +1,169 @@
+"""The default method for numbers: outliers, scales, biases, exact answers and experts."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import crowdmatch
+from support.made_up_users import (
+    answer_rows,
+    by_task,
+    estimates,
+    infer_numbers,
+    profile,
+    sensors,
+    spread_truths,
+)
+from support.public_data import public_data
+
+TRUTH = spread_truths(300)
+
+
+def mean_error(result, truth=TRUTH):
+    return np.abs(estimates(result) - truth).mean()
+
+
+@pytest.mark.parametrize(
+    "values", [[64.8, 65.1, 65.0, 650], [65, 65.1, 650], [65, 65, 650], [64.8, 65.1, 65, -1e18]]
+)
+def test_a_typo_is_ignored(values):
+    result = infer_numbers({f"u{user}": [value] for user, value in enumerate(values)})
+    assert estimates(result) == pytest.approx([65], abs=0.5)
+
+
+@pytest.mark.parametrize(("small", "large"), [(40, 40), (60, 3), (3, 60)])
+def test_small_tasks_are_as_accurate_as_large_ones(small, large):
+    truth = np.repeat([10, 1e6], [small, large]) * spread_truths(small + large) / 65
+    given = {user: truth * part for user, part in sensors(truth / truth, [0.02] * 5).items()}
+    given["s0"][::4] *= 10
+    truths = by_task(infer_numbers(given))
+    error = np.abs(truths["estimate"].to_numpy() / truth - 1)
+    width = ((truths["high"] - truths["low"]) / truth).to_numpy()
+    assert max(error[:small].mean(), error[small:].mean()) < 0.02
+    assert max(np.median(width[:small]), np.median(width[small:])) < 1
+
+
+@pytest.mark.parametrize("noise", [0, 0.2, 1])
+@pytest.mark.parametrize("others", [2, 5])
+def test_a_sensor_that_reads_high_is_corrected(noise, others):
+    given = sensors(TRUTH[:60], noise, bias=[5] + [0] * others)
+    given["s0"] = [*given["s0"], 75]
+    result = infer_numbers(given)
+    assert profile(result, "s0")["bias"] == pytest.approx(5, abs=0.7)
+    assert estimates(result)[-1] == pytest.approx(70, abs=0.7)
+
+
+def test_recovers_each_users_bias_and_noise():
+    noise, bias = np.linspace(0.5, 3, 8), np.array([0, 1, -1, 0, 2, -2, 0, 0])
+    users = infer_numbers(sensors(TRUTH, noise, bias)).reliability
+    assert users["bias"].to_numpy() == pytest.approx(bias, abs=0.4)
+    unbiased = bias == 0
+    expected = noise[unbiased] * np.sqrt(2 / np.pi)
+    assert users["error"].to_numpy()[unbiased] == pytest.approx(expected, rel=0.2, abs=0.15)
+
+
+def test_precise_users_count_for_more():
+    given = sensors(TRUTH, [0.5, 0.5, 3, 3, 3, 3])
+    assert mean_error(infer_numbers(given)) < 0.6 * mean_error(
+        infer_numbers(given, method="median")
+    )
+
+
+@pytest.mark.parametrize("table", ["gold", "reviews"])
+def test_experts_reveal_the_crowds_offset_and_slope(table):
+    given = sensors(0.8 * TRUTH + 5, [1] * 5)
+    result = infer_numbers(given, **{table: TRUTH[:30]})
+    truths = by_task(result)[30:]
+    assert mean_error(infer_numbers(given)) > 5
+    assert mean_error(result) < 0.6
+    assert 0.8 < pl.Series(TRUTH[30:]).is_between(truths["low"], truths["high"]).mean() < 0.99
+
+
+@pytest.mark.parametrize("gold", [[TRUTH[0] + 8], [TRUTH[0] * 10], TRUTH[:3]])
+def test_a_little_gold_does_not_spoil_a_good_crowd(gold):
+    given = sensors(TRUTH, [1] * 5)
+    moved = estimates(infer_numbers(given, gold)) - estimates(infer_numbers(given))
+    assert np.abs(moved[3:]).mean() < 0.1
+
+
+def test_a_wrong_review_spoils_no_other_task_and_stays_in_doubt():
+    given = sensors(TRUTH, [1] * 5)
+    truths = by_task(infer_numbers(given, reviews=[TRUTH[0] * 10, *TRUTH[1:20]]))
+    assert np.abs(truths["estimate"].to_numpy() - TRUTH)[20:].mean() < 0.45
+    assert not truths["settled"][0]
+    assert truths["low"][0] < TRUTH[0] < truths["high"][0]
+
+
+def test_a_large_crowd_overrules_a_weak_expert():
+    given = sensors(TRUTH[:20], [1] * 10)
+    result = infer_numbers(given, reviews=[TRUTH[0] * 10], expert_accuracy=0.7)
+    assert estimates(result)[0] == pytest.approx(TRUTH[0], abs=1)
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_who_passes_gold_wins_against_two_who_fail_it(noise):
+    truth = TRUTH[:11].round()
+    wrong = truth + np.random.default_rng(0).choice([-25, -15, 15, 25], 11)
+    given = {"a": sensors(truth, [noise])["s0"], **sensors(wrong, [noise] * 2, seed=1)}
+    assert estimates(infer_numbers(given, truth[:10]))[10] == pytest.approx(truth[10], abs=2)
+
+
+def test_exact_answers_come_out_exactly():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(-999, 999, 200)
+    slips = {user: rng.integers(1, 50, 200) * (rng.random(200) < 0.25) for user in "abcde"}
+    result = infer_numbers({user: truth + slip for user, slip in slips.items()})
+    agreed = sum(slip == 0 for slip in slips.values()) >= 3
+    assert (estimates(result) == truth)[agreed].all()
+
+
+def test_rounded_ratings_are_averaged_and_stay_on_their_scale():
+    truth = np.random.default_rng(0).uniform(0, 5, 300)
+    given = sensors(truth, 0.5, bias=[-0.5, 0, 0, 0, 0.5])
+    given = {user: values.round().clip(1, 5) for user, values in given.items()}
+    given["s4"] = [*given["s4"], 1]
+    found = estimates(infer_numbers(given))
+    assert found[-1] == 1
+    assert np.mean(found % 1 > 0) > 0.7
+
+
+def test_users_at_odds_put_a_task_first_in_the_queue():
+    given = {user: list(values) for user, values in sensors(TRUTH[:50], [1] * 4).items()}
+    given["s0"].append(40)
+    given["s1"].append(80)
+    result = infer_numbers(given)
+    assert result.review_queue["task_id"][0] == "50"
+    assert not by_task(result)["settled"][50]
+
+
+def test_a_recalibrated_sensor_is_believed_once_old_evidence_fades():
+    given = sensors(TRUTH, [0.3] * 4)
+    given["s0"][:250] += 5
+    day = pl.col("task_id").cast(pl.Int64) * timedelta(days=1)
+    answers = answer_rows(given).with_columns(time=datetime(2020, 1, 1) + day)
+    assert profile(crowdmatch.infer(answers), "s0")["bias"] > 4
+    assert abs(profile(crowdmatch.infer(answers, half_life_days=7), "s0")["bias"]) < 0.3
+
+
+@pytest.mark.parametrize("value", ["nan", "inf", "about 60"])
+def test_what_is_no_number_is_rejected(value):
+    given = {user: list(values) for user, values in sensors(TRUTH[:20], [1] * 3).items()}
+    given["s0"][0] = value
+    result = crowdmatch.infer(answer_rows(given))
+    assert result.rejects.height == 1
+    assert result.truths["kind"].unique().to_list() == ["numeric"]
+
+
+def test_learning_each_users_bias_helps_on_real_ratings():
+    folder = public_data("numbers/movie_reviews")
+    answers, tasks, truth = (
+        pl.read_parquet(folder / f"{name}.parquet") for name in ("answers", "tasks", "truth")
+    )
+
+    def error(method):
+        found = crowdmatch.infer(answers, tasks, method=method).truths.join(truth, on="task_id")
+        return (found["estimate"] - found["value"].cast(pl.Float64)).abs().mean()
+
+    assert error("auto") < 0.8 * min(error("mean"), error("median"))
