@@ -24,7 +24,7 @@ dated as (
         acts.task,
         acts.takes,
         acts.finishes,
-        coalesce((epoch_us(acts."time") - $at) / 86400e6, $long_ago)::float as moment
+        coalesce((epoch_us(acts."time") - epoch_us($at)) / 86400e6, $long_ago)::float as moment
     from acts
 )
 
@@ -36,5 +36,5 @@ select
     min(case when dated.finishes then dated.moment end) as finished
 from dated
 group by dated."user", dated.task
--- Task codes follow categories, so ties are broken by a hash to keep the latest rows a fair sample.
-order by dated."user", seen, hash(dated."user", dated.task), dated.task
+-- Task codes follow categories, so ties are scrambled, one to one, to keep any run of rows varied.
+order by dated."user", seen, ((dated.task::bigint + dated."user") * 2654435761 % 4294967296)::uinteger

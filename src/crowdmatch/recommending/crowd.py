@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from crowdmatch.models.arrays import Mask
+from crowdmatch.models.arrays import Floats, Mask
 from crowdmatch.models.preference.records import LONG_AGO, History, Singles, owners_of
 from crowdmatch.staging.snapshot import Snapshot
 
@@ -25,7 +25,9 @@ class Crowd:
     blocked: Mask
     new: Mask
     """Has finished too few tasks to be judged."""
-    reliability: np.ndarray
+    stranger: Mask
+    """Nothing at all is known of their taste or work."""
+    reliability: Floats
     imputed: Mask
     """The matrix of reliabilities that rest on no work in the category."""
     tried: Mask
@@ -52,6 +54,7 @@ class Crowd:
             ids=users["user_id"],
             blocked=users["blocked"].to_numpy(writable=True),
             new=finished < NEW_UNTIL_FINISHED,
+            stranger=(np.diff(history.starts) == 0) & ~measured.any(axis=1),
             reliability=matrix,
             imputed=~measured,
             tried=tried,
@@ -61,7 +64,7 @@ class Crowd:
         )
 
 
-def _reliability_matrix(snapshot: Snapshot, table: pl.DataFrame | None) -> tuple[np.ndarray, Mask]:
+def _reliability_matrix(snapshot: Snapshot, table: pl.DataFrame | None) -> tuple[Floats, Mask]:
     """Also where it was measured. A pair that the table lacks gets its category's mean."""
     shape = (snapshot.users.height, len(snapshot.categories))
     matrix, measured = np.full(shape, NEUTRAL_RELIABILITY), np.zeros(shape, dtype=bool)

@@ -30,9 +30,14 @@ def mix_in_gold(plan: Plan, offers: pl.DataFrame, settings: Settings) -> pl.Data
         _draw(plan, group, rng.permutation(gold)[:GOLD_AT_ONCE], share, settings)
         for group in np.split(users, range(USERS_AT_ONCE, len(users), USERS_AT_ONCE))
     )
-    offers = offers.with_columns(gold=plan.tasks["gold"].gather(offers["slot"]))
-    drawn = _top_up(plan, drawn, offers, share, settings)
-    return _swap_in(offers, drawn, rng.random(offers.height), settings.top)
+    is_new = plan.crowd.new[offers["user"].to_numpy()]
+    theirs = offers.filter(is_new)
+    theirs = theirs.with_columns(
+        gold=plan.tasks["gold"].gather(theirs["slot"]), luck=rng.random(theirs.height)
+    )
+    mixed = _swap_in(theirs, _top_up(drawn, theirs, share), settings.top)
+    lists = [offers.filter(~is_new), *(rows.select(offers.columns) for rows in mixed)]
+    return pl.concat(lists).sort("user", "slot")
 
 
 def _draw(plan: Plan, users: Codes, gold: Codes, count: int, settings: Settings) -> pl.DataFrame:
@@ -46,9 +51,7 @@ def _draw(plan: Plan, users: Codes, gold: Codes, count: int, settings: Settings)
     return drawn.filter(pl.col("luck").is_finite()).sort("user", "luck", "slot").drop("luck")
 
 
-def _top_up(
-    plan: Plan, drawn: pl.DataFrame, offers: pl.DataFrame, share: int, settings: Settings
-) -> pl.DataFrame:
+def _top_up(drawn: pl.DataFrame, offers: pl.DataFrame, share: int) -> pl.DataFrame:
     """What is still wanted of the draw, given the gold that lists already hold."""
     held = offers.filter("gold")
     return (
@@ -60,10 +63,13 @@ def _top_up(
     )
 
 
-def _swap_in(offers: pl.DataFrame, gold: pl.DataFrame, luck: np.ndarray, top: int) -> pl.DataFrame:
-    """Pair each gold task with a random ordinary offer, which leaves if the list is too long."""
+def _swap_in(offers: pl.DataFrame, gold: pl.DataFrame, top: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The offers that stay and the gold that joins them.
+
+    Each gold task gets a random ordinary offer as its double, which leaves if the list is full.
+    """
     doubles = (
-        offers.with_columns(luck=luck, listed=pl.len().over("user").cast(pl.Int64))
+        offers.with_columns(listed=pl.len().over("user").cast(pl.Int64))
         .filter(~pl.col("gold"))
         .join(gold, on="user", how="semi")
         .sort("user", "luck", "slot")
@@ -80,9 +86,8 @@ def _swap_in(offers: pl.DataFrame, gold: pl.DataFrame, luck: np.ndarray, top: in
     kept = offers.join(displaced.select("user", slot="double"), on=["user", "slot"], how="anti")
     added = paired.with_columns(
         pl.col("preference").fill_null(0.5),
-        pl.col("round").fill_null(1),
+        pl.col("rank").fill_null(1),
         pl.col("chance").fill_null(0),
         cause=pl.lit(Cause.NONE, pl.Int8),
     )
-    columns = ["user", "slot", "preference", "cause", "round", "chance"]
-    return pl.concat([kept.select(columns), added.select(columns)]).sort("user", "slot")
+    return kept, added

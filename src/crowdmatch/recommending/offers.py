@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from crowdmatch.models.preference.scores import combine
 from crowdmatch.recommending.gold import mix_in_gold
 from crowdmatch.recommending.plan import Plan
 from crowdmatch.recommending.reasons import reasons
-from crowdmatch.recommending.scoring import ScoredBlock, combine
+from crowdmatch.recommending.scoring import ScoredBlock
 from crowdmatch.recommending.spreading import choose
 from crowdmatch.schemas import OPEN_TASKS, PREFERENCES, RECOMMENDATIONS
 from crowdmatch.settings import Settings
@@ -27,7 +28,7 @@ def make_offers(plan: Plan, scored_blocks: Sequence[ScoredBlock], settings: Sett
     if not scored_blocks:
         nobody = pl.DataFrame(schema={"slot": pl.Int32, "chance": pl.Float32})
         return Offers(RECOMMENDATIONS.empty(), PREFERENCES.empty(), _open_tasks(plan, nobody))
-    candidates = pl.concat([block.candidates for block in scored_blocks], rechunk=True)
+    candidates = pl.concat([block.candidates for block in scored_blocks])
     offers = mix_in_gold(plan, choose(plan, candidates, settings), settings)
     return Offers(
         _recommendations(plan, offers, settings),
@@ -47,7 +48,7 @@ def _recommendations(plan: Plan, offers: pl.DataFrame, settings: Settings) -> pl
         score=combine(preference, reliability, settings).clip(0, 1),
         reliability=reliability,
         reason=reasons(plan, offers),
-    ).sort("user", "round")
+    ).sort("user", *([] if settings.spread else [-pl.col("score")]), "rank", "slot")
     return RECOMMENDATIONS.conform(rows.with_columns(rank=pl.int_range(pl.len()).over("user") + 1))
 
 

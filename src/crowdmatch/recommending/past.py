@@ -1,7 +1,7 @@
 """Who saw, took and finished what, and where they were: the SQL marts as arrays."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import pairwise
 from typing import Self
 
@@ -16,7 +16,7 @@ from crowdmatch.staging.marts import run_sql
 from crowdmatch.staging.snapshot import Snapshot
 
 # The preference matrix is built for a range of users at a time, which bounds DuckDB's memory.
-ROWS_AT_ONCE = 3_000_000
+ROWS_AT_ONCE = 1_500_000
 UPTAKE_COUNTS = ("looks", "takes", "takes_in_a_day", "takes_in_three_days")
 
 
@@ -33,8 +33,7 @@ class Past:
 
     @classmethod
     def of(cls, snapshot: Snapshot, settings: Settings) -> Self:
-        clock = {"at": _microseconds(snapshot.at), "long_ago": LONG_AGO}
-        matrix = _preference_matrix(snapshot, settings, clock)
+        matrix = preference_matrix(snapshot, snapshot.at, settings)
         taken = matrix["taken"].fill_null(np.inf)
         columns = (matrix["user"], matrix["task"], matrix["seen"], taken)
         user, task, seen, when = (column.to_numpy(writable=True) for column in columns)
@@ -47,7 +46,7 @@ class Past:
             History.of(user, task, seen, when, snapshot.users.height, tasks.height),
             progress.with_columns(pl.col("finishers").fill_null(0)),
             places_of(snapshot.users),
-            run_sql("marts/whereabouts", settings, clock, events=located),
+            run_sql("marts/whereabouts", settings, _clock(snapshot.at), events=located),
         )
 
     def visits(self, user: Codes, moment: Singles) -> Visits:
@@ -75,9 +74,8 @@ def singles(column: pl.Series) -> Singles:
     return column.cast(pl.Float32).to_numpy(writable=True)
 
 
-def _preference_matrix(
-    snapshot: Snapshot, settings: Settings, clock: dict[str, float]
-) -> pl.DataFrame:
+def preference_matrix(snapshot: Snapshot, at: datetime, settings: Settings) -> pl.DataFrame:
+    """`preference_matrix.sql`, with days counted from `at`."""
     events = snapshot.events.select("user", "task", "event", "time")
     answers = snapshot.answers.select("user", "task", "time")
     n_parts = 1 + (events.height + answers.height) // ROWS_AT_ONCE
@@ -85,9 +83,9 @@ def _preference_matrix(
     for first, end in pairwise(np.linspace(0, snapshot.users.height, n_parts + 1, dtype=int)):
         theirs = pl.col("user").is_between(first, end, closed="left")
         tables = {"events": events.filter(theirs), "answers": answers.filter(theirs)}
-        parts.append(run_sql("marts/preference_matrix", settings, clock, **tables))
+        parts.append(run_sql("marts/preference_matrix", settings, _clock(at), **tables))
     return pl.concat(parts)
 
 
-def _microseconds(at: datetime) -> int:
-    return (at - datetime(1970, 1, 1)) // timedelta(microseconds=1)
+def _clock(at: datetime) -> dict[str, object]:
+    return {"at": at, "long_ago": LONG_AGO}

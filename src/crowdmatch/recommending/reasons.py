@@ -8,6 +8,7 @@ import polars as pl
 from crowdmatch.models.preference.model import Cause
 from crowdmatch.models.preference.places import ground_km
 from crowdmatch.recommending.plan import Plan
+from crowdmatch.staging.catalogue import UNCATEGORISED
 
 GOOD_RELIABILITY = 0.7
 NEARBY_KM = 2
@@ -31,8 +32,8 @@ def _rules(plan: Plan) -> list[tuple[pl.Expr, pl.Expr]]:
     cause, km, needed = pl.col("cause"), pl.col("km"), pl.col("needed")
     tried, nearby = pl.col("tried"), km <= NEARBY_KM
     away = pl.format("{} km from you", km.round(1))
-    try_it = pl.format("A chance to try {} tasks", "category")
-    taken_before = pl.format("You have taken {} tasks before", "category")
+    try_it = pl.format("A chance to try {}", "kind")
+    taken_before = pl.format("You have taken {} before", "kind")
     return [
         # A new user's reasons rest on place and category alone, so that gold reads like the rest.
         (pl.col("new") & nearby, away),
@@ -45,7 +46,7 @@ def _rules(plan: Plan) -> list[tuple[pl.Expr, pl.Expr]]:
         (cause == Cause.UPTAKE, pl.lit("Taken by several people in the last day")),
         ((cause == Cause.PAY) & pl.col("well_paid"), pl.lit("Pays more than most open tasks")),
         (~tried, try_it),
-        (pl.col("proven"), pl.format("Your record in {} tasks is good", "category")),
+        (pl.col("proven"), pl.format("Your record in {} is good", "kind")),
         (nearby, away),
         (pl.col("closes_at") <= plan.at + A_DAY, pl.lit("Closes within a day")),
         (pl.col("opens_at") >= plan.at - A_DAY, pl.lit("Opened in the last day")),
@@ -69,10 +70,14 @@ def _facts(plan: Plan, offers: pl.DataFrame) -> pl.DataFrame:
     cell = user, tasks["category"].to_numpy()
     km = ground_km(plan.visits.home.take(user, axis=1), plan.places.take(slot, axis=1))
     return tasks.with_columns(
-        category=plan.categories.gather(tasks["category"]),
+        kind=_kinds(plan.categories).gather(tasks["category"]),
         cause=offers["cause"],
         km=pl.Series(km.astype(np.float64), nan_to_null=True),
         new=crowd.new[user],
         tried=crowd.tried[cell],
         proven=~crowd.imputed[cell] & (crowd.reliability[cell] >= GOOD_RELIABILITY),
     )
+
+
+def _kinds(categories: pl.Series) -> pl.Series:
+    return (categories + " tasks").replace(f"{UNCATEGORISED} tasks", "tasks like this")

@@ -23,12 +23,12 @@ from crowdmatch.models.preference.records import (
 from crowdmatch.recommending.past import Past, singles, uptake
 from crowdmatch.settings import Settings
 
-EXAMPLES = 120_000
+EXAMPLES = 70_000
 # A busy platform's examples still cover a week, and no one user's day crowds out the others.
 LEAST_NIGHTS = 7
 MOST_NIGHTS = 365
 MOST_PER_VISIT = 30
-UNSEEN_PER_TAKE = 6
+UNSEEN_PER_TAKE = 4
 # Nights are replayed when they hold this share of the choices that could be used.
 LEAST_SHARE_BY_NIGHT = 0.2
 FOLDS = 8

@@ -1,72 +1,74 @@
 """Choose each user's tasks, with an eye on what every task still needs."""
 
+import math
+
 import numpy as np
 import polars as pl
 
 from crowdmatch.models.arrays import Codes
-from crowdmatch.models.preference.draft import draft
-from crowdmatch.models.preference.records import Singles, starts_of
+from crowdmatch.models.preference.draft import Candidates, Drafters, Rounds, draft
+from crowdmatch.models.preference.records import starts_of
+from crowdmatch.models.preference.scores import combine
 from crowdmatch.recommending.plan import Plan
-from crowdmatch.recommending.scoring import combine
 from crowdmatch.settings import Settings
 
-# These are in units of score.
-DOUBT = 0.5
-URGENCY = 0.1
-BOREDOM = 0.5
-NOVELTY = 4.0
+# What the platform gains by an offer, beyond its score and in the same units.
+FOR_RELIABILITY_WHERE_UNSETTLED = 0.4
+FOR_CLOSING_SOON = 0.15
+FOR_NEARLY_FULL = 0.15
+FOR_COMING_IN_TIME = 0.3
+TIE_BREAK = 1e-6
+# A user with less than this share of the usual reliability is better sent to a settled task.
+WORTH_ASKING = 0.8
+# Not every user can take every task, so covering them all takes more picks than they lack.
+PICKS_PER_OFFER_LACKING = 2
 
 
 def choose(plan: Plan, candidates: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """The candidates that become offers, with the `round` of each and its `chance` of an answer."""
+    """The candidates that become offers, with each one's `rank` and `chance` of an answer."""
     crowd = plan.crowd
-    user, slot = (candidates[name].to_numpy(writable=True) for name in ("user", "slot"))
-    category = plan.tasks["category"].to_numpy(writable=True)
-    reliability = crowd.reliability[user, category[slot]].astype(np.float32)
-    merit = combine(candidates["preference"].to_numpy(), reliability, settings)
-    if settings.spread:
-        merit = merit + _platform_gain(plan, slot, reliability)
-    chance = _answer_chance(plan, user, candidates["take_chance"].to_numpy(), settings)
-    rounds = draft(
+    candidates = _with_merit(plan, candidates, settings)
+    if not settings.spread:
+        candidates = candidates.sort("user", -pl.col("merit"), "slot")
+    columns = candidates["user", "slot", "category", "merit", "take_chance", "explores"]
+    user, *rest = (column.to_numpy(writable=True) for column in columns)
+    starts = starts_of(user, len(crowd.ids))
+    drafters = Drafters(
         _turns(plan, settings),
-        starts_of(user, len(crowd.ids)),
-        slot,
-        merit.astype(np.float32),
-        NOVELTY * candidates["explores"].to_numpy().astype(np.float32),
-        chance,
-        BOREDOM * (~crowd.tried.any(axis=1)).astype(np.float32),
-        category,
-        plan.tasks["needed"].cast(pl.Float64).to_numpy(writable=True),
-        settings.top,
-        settings.spread,
+        delivery=crowd.presence * crowd.finishing,
+        pace=np.maximum(crowd.pace, 1),
+        wants_variety=crowd.stranger,
     )
-    return candidates.with_columns(round=rounds, chance=chance).filter(rounds > 0)
+    needed = plan.tasks["needed"].cast(pl.Float64).to_numpy(writable=True)
+    rounds = _rounds(np.diff(starts), needed.sum(), settings)
+    rank, chance = draft(Candidates(starts, *rest), drafters, rounds, needed, settings.spread)
+    offers = candidates.select("user", "slot", "preference", "cause", rank=rank, chance=chance)
+    return offers.filter(pl.col("rank") > 0)
 
 
-def _platform_gain(plan: Plan, slot: Codes, reliability: Singles) -> Singles:
-    """Reliable users are worth most on tasks in doubt, and any user on those about to close."""
+def _with_merit(plan: Plan, candidates: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    user, slot, in_time = (candidates[name].to_numpy() for name in ("user", "slot", "in_time"))
+    category = plan.tasks["category"].to_numpy()[slot]
+    reliability = plan.crowd.reliability.astype(np.float32)[user, category]
+    # Luck breaks ties, which would otherwise send everybody to the same task.
+    merit = TIE_BREAK * plan.random(settings, "ties").random(len(user), np.float32)
+    merit += combine(candidates["preference"].to_numpy(), reliability, settings)
+    if settings.spread and len(merit):
+        unsettled = ~plan.tasks["settled"].to_numpy()[slot]
+        standing = reliability - WORTH_ASKING * reliability.mean()
+        merit += FOR_RELIABILITY_WHERE_UNSETTLED * standing * unsettled
+        merit += FOR_COMING_IN_TIME * in_time + _urgency(plan)[slot]
+    take_chance = pl.col("take_chance") * pl.col("in_time")
+    return candidates.with_columns(take_chance, category=category, merit=merit)
+
+
+def _urgency(plan: Plan) -> np.ndarray:
+    """When answers are scarce, they should finish tasks off and not be spread thin."""
     days_left = (pl.col("closes_at") - plan.at).dt.total_seconds() / 86400
-    tasks = plan.tasks.select(
-        doubt=pl.when("settled").then(0).when(pl.col("finishers") > 0).then(1).otherwise(0.5),
-        urgency=1 / days_left.clip(lower_bound=1).fill_null(np.inf),
-    ).cast(pl.Float32)
-    doubt, urgency = (column.to_numpy()[slot] for column in tasks)
-    gain: Singles = DOUBT * doubt * (reliability - 0.5) + URGENCY * urgency
-    return gain
-
-
-def _answer_chance(plan: Plan, user: Codes, take_chance: Singles, settings: Settings) -> Singles:
-    """The user has to come, to get as far as this offer, to take it and to finish it."""
-    crowd, n_users = plan.crowd, len(plan.crowd.ids)
-    count = np.bincount(user, minlength=n_users)
-    wanted = (
-        np.bincount(user, take_chance, n_users) * settings.top / np.maximum(count, settings.top)
-    )
-    reach = crowd.pace / np.maximum(wanted, crowd.pace)
-    chance: Singles = (crowd.presence * reach * crowd.finishing).astype(np.float32)[
-        user
-    ] * take_chance
-    return chance
+    share_done = pl.col("finishers") / pl.col("answers_needed")
+    urgency = FOR_CLOSING_SOON / days_left.clip(lower_bound=1).fill_null(np.inf)
+    urgency += FOR_NEARLY_FULL * share_done.fill_null(0)
+    return plan.tasks.select(urgency.cast(pl.Float32)).to_series().to_numpy()
 
 
 def _turns(plan: Plan, settings: Settings) -> Codes:
@@ -74,3 +76,12 @@ def _turns(plan: Plan, settings: Settings) -> Codes:
     reliability = plan.crowd.reliability.sum(axis=1)
     luck = plan.random(settings, "turns").random(len(reliability))
     return np.lexsort((luck, -reliability)).astype(np.int32)
+
+
+def _rounds(choices: np.ndarray, needed: float, settings: Settings) -> Rounds:
+    """Exploring is spaced out. Covering takes the lower half, which few reach, or more if it must."""
+    top, explored = settings.top, settings.explored_categories
+    place = np.arange(min(top, choices.max(initial=0)))
+    exploring = np.isin(place, (2 * np.arange(explored) + 1) * top // (2 * explored or 1))
+    to_cover = math.ceil(PICKS_PER_OFFER_LACKING * needed / max(np.count_nonzero(choices), 1))
+    return Rounds(exploring, covering=place >= min(top // 2, top - to_cover))

@@ -40,6 +40,10 @@ class RecommendingSettings(SettingsGroup):
     )
 
     @property
+    def explored_categories(self) -> int:
+        return int(self.top * self.exploration / 2) if self.spread else 0
+
+    @property
     def required_reliability(self) -> float:
         if self.min_reliability is not None:
             return self.min_reliability

@@ -1,4 +1,10 @@
-"""Share offers out. Users take turns to pick a task, and every pick raises that task's price."""
+"""Share offers out. Users take turns to pick a task, and every pick raises that task's price.
+
+Users read their lists from the top and stop when they have had enough, so the round of a pick is
+its rank, and an early pick loads its task more than a late one.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,61 +12,94 @@ from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.compiled import kernel
 from crowdmatch.models.preference.records import Singles
 
-# Prices are in units of score. A task with fewer offers than it needs answers cannot be filled at
-# all, so the jump when it has enough outweighs any difference in score.
-PRICE_OF_ENOUGH_OFFERS = 2.0
-PRICE_OF_LOAD = 0.3
+# All in units of score, so 2 or more outweighs any difference in it.
+PRICE_WHEN_FULL = 0.3
+PRICE_OF_OVERLOAD = 0.04
+PRICE_OF_REPEATING = 0.5
+BONUS_WHILE_SHORT = 2.0
+BONUS_FOR_EXPLORING = 5.0
+# Even an offer that nobody will read loads its task a little, which evens out the ends of lists.
+LEAST_LOAD = 0.01
+# With this factor the logistic function is close to the normal distribution's.
+LOGISTIC_AS_NORMAL = 1.7
+
+
+class Candidates(NamedTuple):
+    """User i's are `starts[i]:starts[i + 1]`. Without spreading, they must come best first."""
+
+    starts: Counts
+    task: Codes
+    category: Codes
+    merit: Singles
+    take_chance: Singles
+    explores: Mask
+
+
+class Drafters(NamedTuple):
+    turns: Codes
+    """The users, in the order in which they pick."""
+    delivery: Singles
+    """The chance of coming tomorrow and finishing what is taken."""
+    pace: Singles
+    """Tasks taken on such a day, at least 1."""
+    wants_variety: Mask
+
+
+class Rounds(NamedTuple):
+    """One item for each rank."""
+
+    exploring: Mask
+    """A candidate that `explores` comes first."""
+    covering: Mask
+    """A task with fewer offers than it needs answers comes first, as it could never be filled."""
 
 
 @kernel
 def draft(
-    turns: Codes,
-    starts: Counts,
-    task: Codes,
-    merit: Singles,
-    novelty: Singles,
-    chance: Singles,
-    boredom: Singles,
-    category: Codes,
-    needed: Floats,
-    top: int,
-    spread: bool,
-) -> Codes:
-    """For each candidate, the round in which it was picked, from 1, or else 0.
-
-    User i's candidates are `starts[i]:starts[i + 1]`. Each has a `merit`, a `chance` of bringing
-    an answer, and a `novelty` that counts until the user has a task of its category. Each further
-    one of a category costs the user's `boredom`.
-    """
-    worth, novelty = merit + novelty, novelty.copy()
-    picked = np.zeros(len(task), np.int32)
+    candidates: Candidates, users: Drafters, rounds: Rounds, needed: Floats, spread: bool
+) -> tuple[Codes, Singles]:
+    """For each candidate: its rank, or 0, and the chance that offering it brings an answer."""
+    task, category = candidates.task, candidates.category
+    merit, explores = candidates.merit.copy(), candidates.explores.copy()
+    rank, chance = np.zeros(len(task), np.int32), np.zeros(len(task), np.float32)
     offers, expected = np.zeros(len(needed)), np.zeros(len(needed))
-    price = np.zeros(len(needed), np.float32)
-    for slot in range(len(needed)):
-        price[slot] = _price(0.0, 0.0, needed[slot]) if spread else 0
-    for round_number in range(1, top + 1):
-        for user in turns:
-            best, highest = -1, np.float32(-np.inf)
-            for pair in range(starts[user], starts[user + 1]):
-                gain = worth[pair] - price[task[pair]]
-                if gain > highest:
-                    best, highest = pair, gain
-            if best < 0:
+    price, attention = np.zeros(len(needed), np.float32), users.delivery.copy()
+    for place in range(len(rounds.covering)):
+        covering = rounds.covering[place]
+        if spread and (place == 0 or covering != rounds.covering[place - 1]):
+            for slot in range(len(needed)):
+                price[slot] = _price(offers[slot], expected[slot], needed[slot], covering)
+        bonus = np.float32(BONUS_FOR_EXPLORING * rounds.exploring[place])
+        for user in users.turns:
+            first, end = candidates.starts[user], candidates.starts[user + 1]
+            if first + place >= end:
                 continue
-            picked[best], worth[best], slot = round_number, -np.inf, task[best]
-            if boredom[user] > 0 or novelty[best] > 0:
-                for pair in range(starts[user], starts[user + 1]):
-                    if category[task[pair]] == category[slot]:
-                        worth[pair] -= boredom[user] + novelty[pair]
-                        novelty[pair] = 0
+            best, highest = first + place, np.float32(-np.inf)
+            if spread or users.wants_variety[user]:
+                for pair in range(first, end):
+                    gain = merit[pair] - price[task[pair]] + bonus * explores[pair]
+                    if gain > highest:
+                        best, highest = pair, gain
+            slot, take = task[best], candidates.take_chance[best]
+            rank[best], chance[best], merit[best] = place + 1, attention[user] * take, -np.inf
+            attention[user] *= 1 - take / users.pace[user]
+            if users.wants_variety[user] or explores[best]:
+                for pair in range(first, end):
+                    if category[pair] == category[best]:
+                        merit[pair] -= PRICE_OF_REPEATING * users.wants_variety[user]
+                        explores[pair] = False
             if spread:
                 offers[slot] += 1
                 expected[slot] += chance[best]
-                price[slot] = _price(offers[slot], expected[slot], needed[slot])
-    return picked
+                price[slot] = _price(offers[slot], expected[slot], needed[slot], covering)
+    return rank, chance
 
 
 @kernel
-def _price(offers: float, expected: float, needed: float) -> float:
-    load = (expected + 0.02 * offers) / (needed + 0.5)
-    return PRICE_OF_ENOUGH_OFFERS * (offers >= needed) + PRICE_OF_LOAD * load
+def _price(offers: float, expected: float, needed: float, covering: bool) -> float:
+    """Mostly the chance that the offers so far fill the task, taking their answers as Poisson."""
+    surplus = (expected - needed + 0.5) / np.sqrt(expected + 0.1)
+    full: float = 1 / (1 + np.exp(-LOGISTIC_AS_NORMAL * surplus))
+    overload = (expected + LEAST_LOAD * offers) / (needed + 1)
+    short = covering and offers < needed
+    return PRICE_WHEN_FULL * full + PRICE_OF_OVERLOAD * overload - BONUS_WHILE_SHORT * short

@@ -117,10 +117,11 @@ class Pairs:
             "late_share": self._each(takes.usual(np.heaviside(1 - days_left, 1))),
             "days_away": self._each(self.slates.visits.moment - last_seen),
             "opened_since_visit": catalogue.opens[task] - self._each(last_seen),
-            "usual_hours_open": self._usual_hours_open(),
+            "usual_hours_open": np.log(self.in_time + 0.01),
         }
 
-    def _usual_hours_open(self) -> Singles:
+    @cached_property
+    def in_time(self) -> Singles:
         """The share of the user's usual hours in the coming day that the task is open for."""
         looks, slates = self.habits.looks, self.slates
         hour = (looks.moment % 1 * HOURS).astype(np.int64) % HOURS

@@ -85,7 +85,9 @@ class HybridPreference:
         chance = self._classify(user, task)
         known = self.ratings[user, task] if len(user) else chance
         causes = np.full(len(user), Cause.NONE, np.int8)
-        return Judgement(self._blend(chance, known, user, task), chance, causes)
+        return Judgement(
+            self._blend(chance, known, user, task), chance, np.ones_like(chance), causes
+        )
 
     def by_category(self, visits: Visits) -> Singles:
         # Task codes follow categories, so even steps through a category's range sample it.

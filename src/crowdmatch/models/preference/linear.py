@@ -22,7 +22,7 @@ COMMON_SENSE = {
     "distance": -0.7,
     "detour": -0.2,
     "age": -0.1,
-    "usual_hours_open": 0.5,
+    "usual_hours_open": 0.2,
     "similar_takers": 0.5,
     "takes_in_a_day": 0.0,
     "takes": 0.0,

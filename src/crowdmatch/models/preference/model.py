@@ -30,6 +30,8 @@ class Judgement:
     preference: Singles
     take_chance: Singles
     """The chance that the user takes the task on seeing it."""
+    in_time: Singles
+    """The chance that the task is still open at the hour when the user comes."""
     cause: NDArray[np.int8]
 
 

@@ -1,7 +1,7 @@
 """Which pairs of users and tasks deserve a close look, given a rough score for all of them.
 
-The score has a row per user and a column per task, and is negative where a pair is ruled out.
-Each function marks its choices in `listed`, which has the same shape.
+The score has a row per user and a column per task. It is `RULED_OUT` or at least 0.
+Choices are marked in `listed`, which has the same shape.
 """
 
 import numpy as np
@@ -10,41 +10,43 @@ from crowdmatch.models.arrays import Counts, Mask
 from crowdmatch.models.compiled import kernel
 from crowdmatch.models.preference.records import Singles
 
-
-def list_favourites(score: Singles, count: int) -> Mask:
-    """Each user's best tasks."""
-    if count >= score.shape[1]:
-        return score >= 0
-    least = np.partition(score, -count, axis=1)[:, -count].clip(min=0)
-    return _list_from(score, least, count)
+RULED_OUT = np.float32(-1)
 
 
 @kernel
-def _list_from(score: Singles, least: Singles, count: int) -> Mask:
+def favourites(score: Singles, count: int) -> Mask:
+    """Each user's best tasks, kept in a heap whose root is the worst of them."""
+    n_users, n_tasks = score.shape
     listed = np.zeros(score.shape, np.bool_)
-    for user in range(len(score)):
-        row, marks, room = score[user], listed[user], count
-        for task in range(len(row)):
-            marks[task] = row[task] > least[user]
-            room -= marks[task]
-        # Users with ties start at different places, so that they do not all get the same tasks.
-        task = user * len(row) // len(score)
-        for _ in range(len(row)):
-            if room == 0:
-                break
-            if row[task] == least[user]:
-                marks[task] = True
-                room -= 1
-            task = task + 1 if task + 1 < len(row) else 0
+    for user in range(n_users):
+        row = score[user]
+        kept, worth = np.full(count, -1), np.full(count, RULED_OUT, np.float32)
+        # Users start at different tasks, so that ties do not give them all the same list.
+        first = user * n_tasks // n_users
+        for turn in range(first, first + n_tasks):
+            task = turn if turn < n_tasks else turn - n_tasks
+            if row[task] <= worth[0]:
+                continue
+            node, child = 0, 1
+            while child < count:
+                child += child + 1 < count and worth[child + 1] < worth[child]
+                if worth[child] >= row[task]:
+                    break
+                kept[node], worth[node] = kept[child], worth[child]
+                node, child = child, 2 * child + 1
+            kept[node], worth[node] = task, row[task]
+        for task in kept:
+            if task >= 0:
+                listed[user, task] = True
     return listed
 
 
 @kernel
-def list_suitors(score: Singles, listed: Mask, tasks: Counts, most_per_user: int) -> None:
+def add_suitors(score: Singles, listed: Mask, tasks: Counts, most_per_user: int) -> None:
     """Each task in turn picks its best user who has room, so that unloved tasks get seen too."""
     picks = np.zeros(len(score), np.int64)
     for task in tasks:
-        best, highest = -1, np.float32(-0.5)
+        best, highest = -1, RULED_OUT
         for user in range(len(score)):
             if (
                 score[user, task] > highest
@@ -58,13 +60,15 @@ def list_suitors(score: Singles, listed: Mask, tasks: Counts, most_per_user: int
 
 
 @kernel
-def list_best_within(score: Singles, listed: Mask, user: Counts, low: Counts, high: Counts) -> None:
-    """For each request, the user's best task in `low:high` that is not yet listed."""
-    for request in range(len(user)):
-        row, marks = score[user[request]], listed[user[request]]
-        best, highest = -1, np.float32(-0.5)
-        for task in range(low[request], high[request]):
-            if row[task] > highest and not marks[task]:
-                best, highest = task, row[task]
-        if best >= 0:
+def add_best_by_category(score: Singles, listed: Mask, sought: Counts, bounds: Counts) -> None:
+    """For user i, the best `sought[i, c]` tasks of `bounds[c]:bounds[c + 1]` not yet listed."""
+    for user, category in np.ndindex(sought.shape):
+        row, marks = score[user], listed[user]
+        for _ in range(sought[user, category]):
+            best, highest = -1, RULED_OUT
+            for task in range(bounds[category], bounds[category + 1]):
+                if row[task] > highest and not marks[task]:
+                    best, highest = task, row[task]
+            if best < 0:
+                break
             marks[best] = True

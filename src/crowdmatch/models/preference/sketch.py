@@ -60,7 +60,7 @@ class Sketcher:
         log_km = max(self.linear.typical.get("distance", 0), 1)
         toll = np.exp(max(-self.linear.weights.get("distance", 0), 0) * log_km)
         return _draw(
-            liking.reshape(len(visits), -1),
+            liking.reshape(len(visits), len(self.example)),
             self.kind[slot],
             self.appeal[slot] * np.float32(toll),
             base_of(pairs.habits.takes, catalogue),

@@ -15,10 +15,12 @@ from crowdmatch.models.arrays import Codes, Mask
 from crowdmatch.models.compiled import kernel
 from crowdmatch.models.preference.records import Columns, Singles
 
-TREES = 120
+TREES = 80
 LEAVES = 16
-LEARNING_RATE = 0.1
+LEARNING_RATE = 0.15
 ROWS_AT_ONCE = 512
+# Other things being equal, these only ever raise or lower preference.
+DIRECTIONS = {"linear": 1, "lift": 1, "readiness": 1, "passed": -1}
 # Below every real value, so that a single question can set it apart.
 UNKNOWN = np.float32(-1e9)
 _FIRST_LEAF = np.log2(np.arange(1, 2**LEAVES) & -np.arange(1, 2**LEAVES)).astype(np.uint8)
@@ -45,6 +47,7 @@ def grow(columns: Columns, taken: Mask, seed: int) -> tuple[tuple[str, ...], Any
     """The names of the columns that vary, and scikit-learn's model of them."""
     # A platform with little history needs no trees, and should not wait for this import.
     from sklearn.ensemble import HistGradientBoostingClassifier
+    from threadpoolctl import threadpool_limits
 
     names = tuple(name for name in columns if np.ptp(as_matrix(columns, (name,))) > 0)
     booster = HistGradientBoostingClassifier(
@@ -55,10 +58,13 @@ def grow(columns: Columns, taken: Mask, seed: int) -> tuple[tuple[str, ...], Any
         l2_regularization=20,
         max_features=0.3,
         max_bins=63,
+        monotonic_cst=[DIRECTIONS.get(name.partition(":")[0], 0) for name in names],
         early_stopping=False,
         random_state=seed,
     )
-    return names, booster.fit(as_matrix(columns, names).T, taken)
+    # Trees this small gain little from threads, and OpenMP's spin badly beside other work.
+    with threadpool_limits(1, "openmp"):
+        return names, booster.fit(as_matrix(columns, names).T, taken)
 
 
 def to_forest(names: tuple[str, ...], booster: Any) -> Forest:

@@ -1,0 +1,161 @@
+"""Preference on three public logs, beside implicit's ALS, and what it costs."""
+
+import time
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+from implicit.cpu.als import AlternatingLeastSquares
+from scipy.sparse import csr_matrix
+from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
+
+from benchmarks.common import DATA, has_data, show
+from crowdmatch import simulator
+from crowdmatch.evaluation.backtest import RANKERS, Night, backtest
+from crowdmatch.recommending import plan_offers, recommend_all
+from crowdmatch.recommending.categories import categorise
+from crowdmatch.recommending.scoring import judge
+from crowdmatch.settings import make_settings
+from crowdmatch.staging import Snapshot, read_logs, stage, stage_frames
+
+SETTINGS = make_settings({})
+CROWDSPRING_NIGHTS = [datetime(2018, 7, 2) + timedelta(days=9 * step) for step in range(10)]
+CALGARY_NIGHTS = [datetime(2012, 10, 1) + timedelta(days=7 * step) for step in range(26)]
+MIDDLING = simulator.Size(users=5_000, tasks=100_000, days=30, categories=20)
+FOLDS = 5
+
+
+def read(name: str) -> dict[str, pl.DataFrame]:
+    folder = DATA / "choices" / name
+    return {table: pl.read_parquet(folder / f"{table}.parquet") for table in ("tasks", "events")}
+
+
+def fit_als(snapshot: Snapshot) -> tuple[AlternatingLeastSquares, csr_matrix]:
+    events = snapshot.events.filter(pl.col("event").is_in(["select", "complete"]))
+    takes = pl.concat([events["user", "task"], snapshot.answers["user", "task"]]).unique()
+    shape = snapshot.users.height, snapshot.tasks.height
+    matrix = csr_matrix((np.ones(len(takes), np.float32), (takes["user"], takes["task"])), shape)
+    with threadpool_limits(1, "blas"):
+        model = AlternatingLeastSquares(factors=32, regularization=10, alpha=10, random_state=0)
+        model.fit(matrix, show_progress=False)
+    return model, matrix
+
+
+def rank_by_als(night: Night) -> pl.DataFrame:
+    model, _ = fit_als(night.snapshot)
+    tasks = night.plan.tasks["task"].to_numpy()
+    preference = model.user_factors[night.users] @ model.item_factors[tasks].T
+    return night.allowed(np.arange(len(tasks), dtype=np.int32), preference)
+
+
+def crowdspring() -> None:
+    snapshot_at = partial(stage_frames, read("crowdspring"), SETTINGS)
+    rankers = {**RANKERS, "implicit ALS": rank_by_als}
+    show("preference_crowdspring", backtest(snapshot_at, SETTINGS, CROWDSPRING_NIGHTS, rankers))
+
+
+def bytecup() -> None:
+    """There are no times, so pairs are held out by their ids."""
+    tasks, events = read("bytecup2016").values()
+    held = (pl.col("user_id") + pl.col("task_id").cast(pl.Int64)) % FOLDS == 0
+    tables = {"tasks": tasks, "events": events.filter(~held), "users": events["user_id",].unique()}
+    snapshot = stage_frames(tables, SETTINGS)
+    pairs = (
+        events.filter(held)
+        .group_by(pl.col("user_id").cast(pl.String), "task_id")
+        .agg(answered=(pl.col("event") == "complete").any())
+        .join(snapshot.users.with_row_index("user"), on="user_id")
+        # Every task is open, so its slot is its code.
+        .join(snapshot.tasks.with_row_index("slot"), on="task_id")
+        .select("answered", pl.col("user", "slot").cast(pl.Int32))
+        .sort("user", "slot")
+    )
+    scores = {}
+    for name, preference in (("default", "auto"), ("hybrid", "hybrid")):
+        plan = plan_offers(snapshot, None, None, make_settings({"preference": preference}))
+        scores[name] = judge(plan, pairs)["preference"]
+    als, _ = fit_als(snapshot)
+    factors = als.user_factors[pairs["user"]] * als.item_factors[pairs["slot"]]
+    scores["implicit ALS"] = factors.sum(axis=1)
+    rows = [{"ranking": n, "auc": roc_auc_score(pairs["answered"], s)} for n, s in scores.items()]
+    show("preference_bytecup2016", rows)
+
+
+def calgary() -> None:
+    """The same nights with the venues' places, and without."""
+    tasks, events = read("foursquare_calgary").values()
+    results = []
+    for places, table in ((True, tasks), (False, tasks.drop("lat", "lon"))):
+        snapshot_at = partial(stage_frames, {"tasks": table, "events": events}, SETTINGS)
+        rankers = {name: RANKERS[name] for name in ["default", *["most popular"] * (not places)]}
+        result = backtest(snapshot_at, SETTINGS, CALGARY_NIGHTS, rankers)
+        results.append(result.with_columns(places=places))
+    show("preference_foursquare_calgary", pl.concat(results))
+
+
+def categories() -> None:
+    """Each fifth of the titles in turn loses its categories."""
+    tasks = read("crowdspring")["tasks"].sort("task_id")
+    fold = pl.Series(np.random.default_rng(0).permutation(tasks.height) % FOLDS)
+    right = commonest = 0
+    for held in (fold == number for number in range(FOLDS)):
+        known = tasks["category"].clone().set(held, None)
+        right += (categorise(tasks["text"], known, SETTINGS) == tasks["category"]).filter(held).sum()
+        commonest += (tasks["category"].filter(held) == known.drop_nulls().mode()[0]).sum()
+    counts = {"from the title": right, "always the commonest": commonest}
+    rows = [{"guess": name, "accuracy": count / tasks.height} for name, count in counts.items()]
+    show("categories_crowdspring", rows)
+
+
+def offer_by_als(snapshot: Snapshot, tasks: np.ndarray) -> None:
+    model, matrix = fit_als(snapshot)
+    with threadpool_limits(1, "blas"):
+        model.recommend(np.arange(matrix.shape[0]), matrix, N=SETTINGS.top, items=tasks)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """The better of two runs, so that compiling is left out."""
+    times = []
+    for _ in range(2):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def timing(name: str, snapshot: Snapshot) -> dict[str, object]:
+    tasks = plan_offers(snapshot, None, None, SETTINGS).tasks["task"].to_numpy(writable=True)
+    return {
+        "log": name,
+        "users": snapshot.users.height,
+        "open tasks": len(tasks),
+        "rows": snapshot.events.height + snapshot.answers.height,
+        "crowdmatch seconds": seconds(partial(recommend_all, snapshot, None, None, SETTINGS)),
+        "implicit ALS seconds": seconds(partial(offer_by_als, snapshot, tasks)),
+    }
+
+
+def simulated() -> Snapshot:
+    with TemporaryDirectory() as folder:
+        made = simulator.simulate(Path(folder), MIDDLING, file_format="parquet")
+        end = datetime.combine(made.last_date + timedelta(days=1), datetime.min.time())
+        return stage(read_logs(str(made.logs), SETTINGS), SETTINGS, end)
+
+
+def main() -> None:
+    timings = [timing("simulated", simulated())]
+    if has_data("choices"):
+        for report in (crowdspring, bytecup, calgary, categories):
+            report()
+        snapshot = stage_frames(read("crowdspring"), SETTINGS, CROWDSPRING_NIGHTS[-1])
+        timings.append(timing("crowdspring", snapshot))
+    show("preference_speed", timings)
+
+
+if __name__ == "__main__":
+    main()

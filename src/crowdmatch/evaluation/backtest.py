@@ -1,0 +1,191 @@
+"""How well each past night's ranking foresaw the tasks that users took the next day.
+
+A case is a returning user who, in the 24 hours after a night, took a task that was open at it.
+Rankings see only the rows before that night, and go by preference alone.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from crowdmatch.errors import InputError
+from crowdmatch.models.arrays import Codes
+from crowdmatch.models.preference.records import LONG_AGO
+from crowdmatch.recommending import Plan, plan_offers, score_block
+from crowdmatch.recommending.past import preference_matrix
+from crowdmatch.settings import Settings
+from crowdmatch.staging import Snapshot, clock
+
+CUTOFF = 10
+NIGHTS = 5
+USERS_PER_NIGHT = 2000
+# A plain ranking is the same for everybody, so only its head is matched with users.
+TASKS_CONSIDERED = 1000
+A_DAY = timedelta(days=1)
+BY_PREFERENCE_ALONE = {
+    "preference": "auto",
+    "score": "linear",
+    "gamma": 1.0,
+    "spread": False,
+    "top": CUTOFF,
+    "min_reliability": None,
+    "max_distance_km": None,
+}
+_DISCOUNT = 1 / np.log2(np.arange(CUTOFF) + 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Night:
+    snapshot: Snapshot
+    settings: Settings
+    takes: pl.DataFrame
+    """Before and after the night: user_id, task_id, time."""
+
+    @cached_property
+    def plan(self) -> Plan:
+        return plan_offers(self.snapshot, None, None, self.settings)
+
+    @cached_property
+    def earlier(self) -> pl.DataFrame:
+        return self.takes.filter((pl.col("time") < self.snapshot.at).fill_null(True))
+
+    @cached_property
+    def next_day(self) -> pl.DataFrame:
+        """What a sample of returning users went on to take: user, slot."""
+        at, crowd = self.snapshot.at, self.plan.crowd
+        users = crowd.ids.to_frame().with_row_index("user").filter(~crowd.blocked)
+        takes = (
+            self.takes.filter(pl.col("time").is_between(at, at + A_DAY, closed="left"))
+            .join(self.earlier, on="user_id", how="semi")
+            .join(users, on="user_id")
+            .join(self.plan.tasks.with_row_index("slot").filter("open"), on="task_id")
+            .select(pl.col("user", "slot").cast(pl.Int32))
+        )
+        shuffled = takes["user"].unique().sort().shuffle(self.settings.seed)
+        return takes.filter(pl.col("user").is_in(shuffled.head(USERS_PER_NIGHT).implode()))
+
+    @cached_property
+    def users(self) -> Codes:
+        return self.next_day["user"].unique().sort().to_numpy()
+
+    def allowed(self, slots: Codes, preference: np.ndarray) -> pl.DataFrame:
+        """A ranking from a preference for each of `slots`, or for each of `users` and `slots`."""
+        allowed = self.plan.allowed(self.users, slots, self.settings)
+        allowed &= self.plan.tasks["open"].to_numpy()[slots]
+        row, column = np.nonzero(allowed)
+        values = np.broadcast_to(preference, allowed.shape)[row, column]
+        return pl.DataFrame({"user": self.users[row], "slot": slots[column], "preference": values})
+
+
+Ranker = Callable[[Night], pl.DataFrame]
+"""Gives rows of user, slot and preference for a night's `users`."""
+
+
+def _default(night: Night) -> pl.DataFrame:
+    return score_block(night.plan, night.users.tolist(), night.settings).candidates
+
+
+def _hybrid(night: Night) -> pl.DataFrame:
+    settings = night.settings.model_copy(update={"preference": "hybrid"})
+    plan = plan_offers(night.snapshot, None, None, settings)
+    return score_block(plan, night.users.tolist(), settings).candidates
+
+
+def _by_task(night: Night, value: pl.Series) -> pl.DataFrame:
+    shuffled = night.plan.random(night.settings, "baseline").permutation(len(value))
+    rank = value.rank("dense").fill_null(0).cast(pl.Int64).to_numpy()
+    slots = shuffled[np.argsort(-rank[shuffled], kind="stable")[:TASKS_CONSIDERED]]
+    return night.allowed(slots.astype(np.int32), rank[slots])
+
+
+def _most_taken(night: Night, takes: pl.DataFrame) -> pl.DataFrame:
+    counts = takes.group_by("task_id").len()
+    tasks = night.plan.tasks.join(counts, on="task_id", how="left", maintain_order="left")
+    return _by_task(night, tasks["len"])
+
+
+RANKERS: dict[str, Ranker] = {
+    "default": _default,
+    "hybrid": _hybrid,
+    "busiest yesterday": lambda night: _most_taken(
+        night, night.earlier.filter(pl.col("time") >= night.snapshot.at - A_DAY)
+    ),
+    "most popular": lambda night: _most_taken(night, night.earlier),
+    "newest": lambda night: _by_task(night, night.plan.tasks["opens_at"]),
+    "random": lambda night: _by_task(night, pl.zeros(night.plan.tasks.height, eager=True)),
+}
+
+
+def backtest(
+    snapshot_at: Callable[[datetime | None], Snapshot],
+    settings: Settings,
+    nights: int | Sequence[datetime] = NIGHTS,
+    rankers: Mapping[str, Ranker] = RANKERS,
+) -> pl.DataFrame:
+    """A row per ranking: ranking, ndcg_at_10, hit_rate, recall, cases.
+
+    `snapshot_at(None)` holds every row. `nights` gives UTC instants, or else how many midnights
+    to spread over the later half of the logs.
+    """
+    settings = settings.model_copy(update=BY_PREFERENCE_ALONE)
+    takes = _takes(snapshot_at(None), settings)
+    if takes["time"].is_null().all():
+        raise InputError("A backtest needs answers or selections with times, and there are none.")
+    cases = []
+    for at in _midnights(takes, nights, settings) if isinstance(nights, int) else nights:
+        night = Night(snapshot_at(at), settings, takes)
+        if len(night.users):
+            cases += [_score(night, name, ranker(night)) for name, ranker in rankers.items()]
+    if not cases:
+        raise InputError(
+            "There is nothing to backtest: on the nights tried, no returning user took a task "
+            "that had been open since the night before."
+        )
+    by_ranking = pl.concat(cases).partition_by("ranking", as_dict=True)
+    return pl.concat(
+        rows.select(pl.first("ranking"), pl.exclude("ranking").mean(), cases=pl.len())
+        for rows in by_ranking.values()
+    )
+
+
+def _takes(snapshot: Snapshot, settings: Settings) -> pl.DataFrame:
+    """When each user first took each task."""
+    # The matrix holds days in single precision, which is finest near the moment they count from.
+    times = pl.concat([snapshot.events["time"], snapshot.answers["time"]]).drop_nulls()
+    latest = times.top_k(1).item() if len(times) else snapshot.at
+    midnight = clock.end_of(clock.date_of(latest, settings.timezone), settings.timezone)
+    rows = preference_matrix(snapshot, midnight, settings).drop_nulls("taken")
+    days = pl.when(pl.col("taken") > LONG_AGO).then("taken").cast(pl.Float64)
+    return rows.select(
+        user_id=snapshot.users["user_id"].gather(rows["user"]),
+        task_id=snapshot.tasks["task_id"].gather(rows["task"]),
+        time=midnight + pl.duration(microseconds=(days * 86400e6).cast(pl.Int64)),
+    )
+
+
+def _midnights(takes: pl.DataFrame, count: int, settings: Settings) -> list[datetime]:
+    local = takes["time"].dt.replace_time_zone("UTC").dt.convert_time_zone(settings.timezone)
+    days = local.dt.date().drop_nulls().unique().sort()
+    chosen = np.unique(np.linspace(len(days) - 1, len(days) // 2, count).round().astype(int))
+    return [clock.start_of(day, settings.timezone) for day in days[chosen]]
+
+
+def _score(night: Night, name: str, ranking: pl.DataFrame) -> pl.DataFrame:
+    """A row for each case. Ties are broken at random."""
+    ranking = ranking.with_columns(luck=night.plan.random(night.settings, "ties").random(len(ranking)))
+    ranked = ranking.sort("user", -pl.col("preference"), "luck").select(
+        "user", "slot", place=pl.int_range(pl.len()).over("user")
+    )
+    found = night.next_day.join(ranked.filter(pl.col("place") < CUTOFF), ["user", "slot"], "left")
+    found = found.sort("user", "slot")
+    case = found["user"].rle_id().to_numpy()
+    place = found["place"].fill_null(CUTOFF).to_numpy()
+    wanted, hits = np.bincount(case), np.bincount(case, place < CUTOFF)
+    gain = np.bincount(case, np.append(_DISCOUNT, 0)[place])
+    best = _DISCOUNT.cumsum()[np.minimum(wanted, CUTOFF) - 1]
+    measures = {"ndcg_at_10": gain / best, "hit_rate": hits > 0, "recall": hits / wanted}
+    return pl.DataFrame({"ranking": name, **measures})
