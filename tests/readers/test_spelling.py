@@ -79,6 +79,7 @@ def test_an_ambiguous_date_names_the_column_and_the_setting(read, dates):
         (["27/04/03"], {"date_order": "ymd"}, 4),
         (["03/04/2027", "13/04/2027"], {}, 4),
         (["03/04/2027", "03/14/2027"], {}, 3),
+        (["03/04/27", "13/04/27"], {}, 4),
         (["04/04/2027"], {}, 4),
         (["03.04.2027"], {}, 4),
     ],
@@ -118,3 +119,9 @@ def test_numbers_are_respelled_where_the_file_shows_how(read, values, settings, 
 def test_an_ambiguous_number_names_the_column_and_the_setting(read, values):
     with pytest.raises(InputError, match=f"'{values[0]}' in the column 'value'.*'decimal_mark'"):
         read(with_values(*values))
+
+
+def test_a_json_number_is_never_regrouped(read):
+    lines = [f'{{"task": 1, "worker": 1, "label": {cell}}}' for cell in ("1.234", '"2.345,5"')]
+    result = read("\n".join(lines), "answers.jsonl", decimal_mark="comma")
+    assert result.column("value") == ["1.234", "2345.5"]

@@ -76,10 +76,12 @@ def _values(text: pl.Series, spelling: Spelling) -> pl.Series:
 
 
 def _may_hold_numbers(text: pl.Series) -> bool:
-    """False for words and for short codes, which need no respelling."""
-    cell = pl.first()
-    is_all_words = (cell.min() > "9") & (cell.max() < "\N{MINUS SIGN}")
-    return bool(text.to_frame().select(~is_all_words & (cell.str.len_bytes().max() > 2)).item())
+    """False for short codes and for words, which need no respelling."""
+    if not (text.str.len_bytes() > 2).any():
+        return False
+    # Signs and digits sort before the letters, and their other Unicode forms far after them.
+    first_byte = text.cast(pl.Binary).bin.get(0, null_on_oob=True)
+    return ((first_byte <= ord("9")) | (first_byte >= "\N{MINUS SIGN}".encode()[0])).any()
 
 
 def _without_point_zero(text: pl.Series) -> pl.Series:

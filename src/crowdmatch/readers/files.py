@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from crowdmatch.readers.batch import Batch
-from crowdmatch.readers.formats import read_blocks
+from crowdmatch.readers.formats import WITH_REAL_NUMBERS, read_blocks, suffix_of
 from crowdmatch.readers.layouts import to_parts
 from crowdmatch.readers.parts import Part
 from crowdmatch.readers.rows import type_rows
@@ -20,7 +20,9 @@ def read_file(path: Path, name: str, table: str | None, settings: Settings) -> I
     """
     source = Source(name, settings)
     spelling = Spelling(
-        source, lambda: (part.cells for part in _parts(path, table, Source(name, settings)))
+        source,
+        read_again=lambda: (part.cells for part in _parts(path, table, Source(name, settings))),
+        has_real_numbers=suffix_of(name) in WITH_REAL_NUMBERS,
     )
     for part in _parts(path, table, source):
         yield type_rows(part, spelling)

@@ -34,6 +34,8 @@ TEXT_FORMATS: dict[str, Callable[[Iterator[bytes], Source], Iterator[Block]]] = 
     ".json": read_json,
 }
 SUFFIXES = (*TEXT_FORMATS, ".parquet", ".xlsx")
+WITH_REAL_NUMBERS = (".jsonl", ".ndjson", ".json", ".xlsx")
+"""Formats whose numbers reach the typing as text, always with a decimal point."""
 OTHER_SIGNATURES = (b"PK\x03\x04", b"PAR1\x15", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")
 """How zip, Parquet, gzip and old Excel files begin."""
 DAMAGE = (OSError, EOFError, UnicodeError, zlib.error, RecursionError)

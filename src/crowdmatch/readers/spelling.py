@@ -7,7 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from crowdmatch.readers import numbers, times
-from crowdmatch.readers.cells import as_text
+from crowdmatch.readers.cells import as_text, blank_where
 from crowdmatch.readers.source import Source, quoted
 
 TIME_COLUMNS = ("time", "started", "opens_at", "closes_at")
@@ -23,6 +23,8 @@ class Spelling:
 
     source: Source
     read_again: Callable[[], Iterator[pl.DataFrame]]
+    has_real_numbers: bool = False
+    """The format holds numbers as such, so 1.234 is just over one whatever its text cells say."""
 
     def times(self, text: pl.Series, usual_order: str | None) -> pl.DataFrame:
         """`usual_order` is a platform's own, which holds unless the file shows otherwise."""
@@ -30,10 +32,17 @@ class Spelling:
 
     def plain_numbers(self, text: pl.Series) -> pl.Series:
         """The column with its numbers spelled as a float cast expects them."""
-        mark = self.source.settings.decimal_mark
-        if mark != "comma" and not text.str.contains(numbers.NOT_PLAIN).any():
+        is_comma = self.source.settings.decimal_mark == "comma"
+        if not is_comma and not text.str.contains(numbers.NOT_PLAIN).any():
             return text
-        text = numbers.bare(text, is_money=text.name == "payment")
+        if not self.has_real_numbers:
+            return self._respelled(text)
+        is_real = text.cast(pl.Float64, strict=False).is_not_null()
+        return self._respelled(blank_where(text, is_real)).fill_null(text)
+
+    def _respelled(self, text: pl.Series) -> pl.Series:
+        mark = self.source.settings.decimal_mark
+        text = numbers.bare(text)
         if mark != "auto":
             return numbers.with_plain_numbers(text, mark)
         if text.str.contains(numbers.LIST_OF_CODES).any():

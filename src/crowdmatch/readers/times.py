@@ -110,8 +110,13 @@ def numeric_dates(text: pl.Series) -> pl.Series:
 
 def fitting_orders(dates: pl.Series) -> list[str]:
     """The orders in which the most of these dates exist."""
-    fits = {order: _as_dates(dates, order).count() for order in ORDERS}
-    return [order for order, count in fits.items() if count == max(fits.values())]
+    readings = {order: _as_dates(dates, order).drop_nulls() for order in ORDERS}
+    most = max(map(len, readings.values()))
+    years = {
+        order: days.dt.year().n_unique() for order, days in readings.items() if len(days) == most
+    }
+    # In 13/04/27 and 14/04/27 it is the day that has changed, not the year.
+    return [order for order in years if order != "ymd" or years[order] == min(years.values())]
 
 
 def first_ambiguous(dates: pl.Series, orders: Iterable[str]) -> str | None:
@@ -183,10 +188,7 @@ def _zone(name: str | None, offset: int | None) -> tzinfo | None:
 
 
 def _plausible(times: pl.DataFrame) -> pl.DataFrame:
-    """Years such as 0001 and 9999 stand for never, and overflow when a zone is applied."""
-    is_plausible = times["time"].is_between(EARLIEST, LATEST)
-    return (
-        times
-        if is_plausible.all()
-        else times.with_columns(blank_where(times["time"], ~is_plausible))
+    """Years such as 0001 and 9999 are placeholders, and overflow when a zone is applied."""
+    return times.with_columns(
+        time=pl.when(pl.col("time").is_between(EARLIEST, LATEST)).then("time")
     )

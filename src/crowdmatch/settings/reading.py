@@ -20,7 +20,8 @@ class ReadingSettings(SettingsGroup):
         False, description="Count work that the platform rejected as answers, not as skips."
     )
     wide: bool = Field(
-        False, description="Read answers without a user_id column as a row per task and a column per user."
+        False,
+        description="Read answers that lack user_id as a row per task and a column per user.",
     )
     date_order: Literal["auto", "dmy", "mdy", "ymd"] = Field(
         "auto", description="The order of day, month and year in dates such as 03/04/2027."

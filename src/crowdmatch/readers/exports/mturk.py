@@ -87,12 +87,11 @@ def _with_boxes_joined(answers: dict[str, pl.Series]) -> dict[str, pl.Series]:
             groups.setdefault(name.partition(".")[0], []).append(name)
     for question, boxes in groups.items():
         if len(boxes) > 1:
-            ticked = [
-                pl.when(answers.pop(box).str.to_lowercase() == "true").then(
-                    pl.lit(box.partition(".")[2])
-                )
-                for box in sorted(boxes)
-            ]
+            ticked = [_if_ticked(box, answers.pop(box)) for box in sorted(boxes)]
             choice = pl.concat_str(ticked, separator=CHOICE_SEPARATOR, ignore_nulls=True)
             answers[question] = pl.select(choice.replace("", None)).to_series()
     return answers
+
+
+def _if_ticked(box: str, cells: pl.Series) -> pl.Expr:
+    return pl.when(cells.str.to_lowercase() == "true").then(pl.lit(box.partition(".")[2]))
