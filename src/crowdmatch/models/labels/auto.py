@@ -1,8 +1,8 @@
-"""The default for labels: three views of the crowd, blended, then corrected by the experts.
+"""The default for labels: several views of the crowd, blended, then corrected by the experts.
 
-The views are the simple and the detailed model of `crowd`, and the share of a weighted vote. Both
-models take answers to be independent once the truth is known, so both grow too sure on tasks that
-are ambiguous. The share does not, and it counts for more the more users' errors go together.
+Two views are the simple and the detailed model of `crowd`. Both grow too sure on tasks that are
+ambiguous, so two more hold them back: each label's share of a weighted vote, and plain ignorance.
+Those count for more the more users' errors go together.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,8 @@ import numpy as np
 from crowdmatch.models.arrays import Floats
 from crowdmatch.models.labels.candidates import Candidates, find_candidates
 from crowdmatch.models.labels.correction import correct, reweigh
-from crowdmatch.models.labels.crowd import DETAILED, SIMPLE, Opinion, fit_crowd
+from crowdmatch.models.labels.crowd import Opinion
+from crowdmatch.models.labels.search import fit_models
 from crowdmatch.models.labels.survey import survey
 from crowdmatch.models.labels.verdict import verdict
 from crowdmatch.models.problem import LabelFit, LabelProblem
@@ -21,26 +22,25 @@ from crowdmatch.settings import Settings
 
 __all__ = ["fit", "survey"]
 
-# The detailed model's part of what the share leaves to the two models.
+# The detailed model's part of the weight that is left to the two models.
 DETAILED_PART = 2 / 3
-# The share's weight when errors are independent, and when their correlation is the usual or more.
-SHARE_WEIGHTS = (0.1, 0.4)
+# The weight of the share and of ignorance, by the correlation between errors on one task.
 USUAL_CORRELATION = 0.04
+CORRELATIONS = (0.0, USUAL_CORRELATION, 0.15)
+SHARE_WEIGHTS = (0.1, 0.4, 0.4)
+IGNORANCE_WEIGHTS = (0.001, 0.015, 0.05)
 # The usual correlation is worth this many pairs of answers. Smaller tasks cannot show another.
 CORRELATION_PULL, ENOUGH_ANSWERS = 200.0, 5
 # Log odds that are spread over a task's candidates before the weighted vote is counted.
-SHARE_SMOOTHING = 0.3
-# Checked answers that it takes for half of a user's edge over the others to count at the start.
-START_PULL, START_LOG_WEIGHT = 5.0, 3.0
+SHARE_SMOOTHING = 0.5
 
 
 def fit(problem: LabelProblem, settings: Settings) -> LabelFit:
     candidates = find_candidates(problem)
     evidence = candidates.expert_evidence(settings.expert_accuracy)
-    start = candidates.normalised(_first_guess(problem, candidates) * evidence)
-    simple = fit_crowd(problem, candidates, SIMPLE, start, evidence, settings.thread_count)
-    detailed = fit_crowd(problem, candidates, DETAILED, start, evidence, settings.thread_count)
-    views = (simple, detailed, _weighted_share(candidates, simple.push))
+    simple, detailed = fit_models(problem, candidates, evidence, settings.thread_count)
+    ignorance = Opinion(candidates.spread(1 / candidates.sizes), np.zeros_like(simple.push))
+    views = (simple, detailed, _weighted_share(candidates, simple.push), ignorance)
     blend = _default_blend(_error_correlation(problem, candidates, simple))
     if candidates.has_expert.any():
         blend = reweigh(candidates, views, blend, evidence)
@@ -53,8 +53,10 @@ def fit(problem: LabelProblem, settings: Settings) -> LabelFit:
 
 
 def _default_blend(correlation: float) -> Floats:
-    share = float(np.interp(correlation, (0, USUAL_CORRELATION), SHARE_WEIGHTS))
-    return np.array([(1 - share) * (1 - DETAILED_PART), (1 - share) * DETAILED_PART, share])
+    share = np.interp(correlation, CORRELATIONS, SHARE_WEIGHTS)
+    ignorance = np.interp(correlation, CORRELATIONS, IGNORANCE_WEIGHTS)
+    informed = np.array([(1 - share) * (1 - DETAILED_PART), (1 - share) * DETAILED_PART, share])
+    return np.append((1 - ignorance) * informed, ignorance)
 
 
 def _blended(views: Sequence[Opinion], blend: Floats) -> Opinion:
@@ -63,25 +65,6 @@ def _blended(views: Sequence[Opinion], blend: Floats) -> Opinion:
         chance += part * view.chance
         push += part * view.push
     return Opinion(chance, push)
-
-
-def _first_guess(problem: LabelProblem, candidates: Candidates) -> Floats:
-    """A vote that favours users who beat the others on checked tasks or have a good record.
-
-    EM keeps to the side that it starts on, so this is what lets gold overturn a wrong majority.
-    """
-    edge = np.zeros(problem.n_users)
-    if candidates.has_expert.any():
-        checked = np.flatnonzero(candidates.has_expert[problem.task])
-        task, user = problem.task[checked], problem.user[checked]
-        right = candidates.chosen[checked] == candidates.expert[task]
-        others = np.bincount(task, right)[task] / np.diff(problem.starts)[task]
-        counted = np.ones(len(user)) if problem.freshness is None else problem.freshness[checked]
-        edge += np.bincount(user, counted * (right - others), problem.n_users)
-        edge *= START_LOG_WEIGHT / (np.bincount(user, counted, problem.n_users) + START_PULL)
-    if problem.record is not None:
-        edge += problem.record / 2
-    return candidates.weighted_votes(np.exp(edge)[problem.user]) + 0.01
 
 
 def _weighted_share(candidates: Candidates, push: Floats) -> Opinion:
@@ -97,12 +80,15 @@ def _weighted_share(candidates: Candidates, push: Floats) -> Opinion:
 def _error_correlation(problem: LabelProblem, candidates: Candidates, simple: Opinion) -> float:
     """How far the count of right answers varies between tasks beyond what independence allows."""
     sizes = np.diff(problem.starts)
+    enough = sizes >= ENOUGH_ANSWERS
+    if not enough.any():
+        return USUAL_CORRELATION
     credit = simple.chance[candidates.chosen]
-    right = np.bincount(problem.user, credit, problem.n_users)
-    accuracy = ((right + 1) / (np.bincount(problem.user) + 1 / max(credit.sum() / max(len(credit), 1), 0.1)))[problem.user]
+    right = np.bincount(problem.user, credit) + credit.mean()
+    accuracy = (right / (np.bincount(problem.user) + 1))[problem.user]
     expected = np.bincount(problem.task, accuracy, problem.n_tasks)
     variance = np.bincount(problem.task, accuracy * (1 - accuracy), problem.n_tasks)
-    seen = candidates.totals(simple.chance * (candidates.votes - candidates.spread(expected)) ** 2)
-    enough = sizes >= ENOUGH_ANSWERS
-    excess, possible = (seen - variance)[enough].sum(), (variance * (sizes - 1))[enough].sum()
+    surplus = candidates.votes - candidates.spread(expected)
+    excess = (candidates.totals(simple.chance * surplus**2) - variance)[enough].sum()
+    possible = (variance * (sizes - 1))[enough].sum()
     return float((excess + CORRELATION_PULL * USUAL_CORRELATION) / (possible + CORRELATION_PULL))

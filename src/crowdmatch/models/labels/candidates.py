@@ -37,12 +37,15 @@ class Slots:
     def totals(self, per_slot: Floats) -> Floats:
         return np.add.reduceat(per_slot, self.starts[:-1])
 
+    def highest(self, per_slot: Floats) -> Floats:
+        return np.maximum.reduceat(per_slot, self.starts[:-1])
+
     def normalised(self, per_slot: Floats) -> Floats:
         return per_slot / self.spread(self.totals(per_slot))
 
     def softmax(self, scores: Floats) -> Floats:
-        highest = np.maximum.reduceat(scores, self.starts[:-1])
-        return self.normalised(np.exp(np.maximum(scores - self.spread(highest), LEAST_SCORE)))
+        behind = scores - self.spread(self.highest(scores))
+        return self.normalised(np.exp(np.maximum(behind, LEAST_SCORE)))
 
 
 @dataclass(frozen=True)

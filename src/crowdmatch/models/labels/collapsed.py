@@ -1,5 +1,6 @@
 """The E step of the crowd model: judge each task by counts that leave that task out."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -47,20 +48,21 @@ def expect(
     chance: Floats,
     low: int,
     high: int,
-) -> float:
+) -> tuple[float, float]:
     """Update `belief`, which counts the experts, and `chance`, which does not.
 
-    Gives how far the beliefs moved.
+    Gives how far the beliefs moved, and the log likelihood of the answers.
     """
     starts, slot_starts, _, matrix, user, chosen, row, counted = layout
     right, answered, cells, state_totals, n_menus = users
-    levels, moved = np.uint32(len(ease)), 0.0
+    levels, moved, likelihood = np.uint32(len(ease)), 0.0, 0.0
     room = (slot_starts[high] - slot_starts[low]) * levels
     joint, fits = np.empty(room), np.empty(room)
     for task in range(low, high):
         first, size = slot_starts[task], slot_starts[task + 1] - slot_starts[task]
         own, n_states = first * levels, size * levels
         _set_prior(joint, layout, tasks, belief, task, ease)
+        _normalise(joint, n_states)
         for answer in range(starts[task], starts[task + 1]):
             who, amount = user[answer], counted[answer]
             hits = right[who]
@@ -81,10 +83,10 @@ def expect(
                     seen = cells[said, state] - mine + ROW_PULL * fits[state]
                     joint[state] *= seen / (state_totals[sheet, state] - mine + ROW_PULL)
             if (answer - starts[task] + 1) % RESCALE_EVERY == 0:
-                _normalise(joint, n_states)
-        _normalise(joint, n_states)
+                likelihood += math.log(_normalise(joint, n_states))
+        likelihood += math.log(_normalise(joint, n_states))
         moved += _store(joint, tasks.evidence, belief, chance, first, size, ease)
-    return moved
+    return moved, likelihood
 
 
 @kernel
@@ -147,9 +149,10 @@ def _store(
 
 
 @kernel
-def _normalise(values: Floats, size: int) -> None:
+def _normalise(values: Floats, size: int) -> float:
     total = 0.0
     for index in range(size):
         total += values[index]
     for index in range(size):
         values[index] = max(values[index] / total, TINY)
+    return total

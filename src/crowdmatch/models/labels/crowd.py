@@ -1,14 +1,16 @@
-"""The model of a crowd behind `auto`, in a simple form and a detailed one.
+"""The model of a crowd behind `auto`, in three forms.
 
-In the simple form each user has one accuracy, drawn toward the crowd's. The detailed form adds
-class priors, a hidden level of difficulty per task, and per user a confusion matrix for each level,
-drawn toward that user's accuracy. Levels let it see users who go wrong together, whose agreement is
-worth less than it seems.
+In the simple form each user has one accuracy, drawn toward the crowd's. The even form adds a
+confusion matrix per user, drawn toward that accuracy, and holds all labels equally likely. The
+detailed form also learns class priors and a hidden level of difficulty per task, with a matrix for
+each level. Levels let it see users who go wrong together, whose agreement is worth less than it
+seems.
 
 Updates are collapsed: a task is judged by counts that leave its own answers out. So no answer
 vouches for itself, and the result for a task with gold is a fair test of the model.
 """
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,11 +23,11 @@ from crowdmatch.models.labels.collapsed import ROW_PULL, Ease, Tasks, Users, exp
 from crowdmatch.models.labels.tally import Counter, Tally
 from crowdmatch.models.problem import LabelProblem
 
-# Very large categories take fewer steps: their users have more answers, and settle sooner.
-ANSWERS, MAX_STEPS = (1e6, 5e6), (20, 8)
+# Very large categories take a part of the steps: their users have more answers, and settle sooner.
+ANSWERS, STEP_SHARES = (1e6, 5e6), (1.0, 0.4)
 TOLERANCE = 1e-3
-# What is assumed of a crowd before any evidence, and how many answers that is worth.
-PRIOR_ACCURACY, PRIOR_ANSWERS = 0.75, 4.0
+# What is assumed of a crowd before any evidence, and how many well-known users that is worth.
+PRIOR_ACCURACY, PRIOR_USERS = 0.75, 2.0
 # However badly others did, a newcomer is taken to know the answer this often.
 LEAST_KNOWLEDGE = 0.1
 # The answers that it takes to move a user halfway from the crowd.
@@ -36,14 +38,23 @@ SHARE_SHARPNESS = 10.0
 
 @dataclass(frozen=True)
 class Form:
-    ease: Ease
-    typical_share: tuple[float, ...]
+    steps: int
+    confusion: bool = False
+    class_prior: bool = False
+    ease: Ease = (1.0,)
+    typical_share: tuple[float, ...] = (1.0,)
     """Per level, the share of the vote that the true label has. It only sets the start."""
-    detailed: bool
 
 
-SIMPLE = Form(ease=(1.0,), typical_share=(1.0,), detailed=False)
-DETAILED = Form(ease=(1 / np.e, 1.0, np.e), typical_share=(0.4, 0.7, 1.0), detailed=True)
+SIMPLE = Form(steps=10)
+EVEN = Form(steps=10, confusion=True)
+DETAILED = Form(
+    steps=20,
+    confusion=True,
+    class_prior=True,
+    ease=(1 / np.e, 1.0, np.e),
+    typical_share=(0.4, 0.7, 1.0),
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +65,12 @@ class Opinion:
     """Per answer, the log odds that it adds to its own label."""
 
 
+@dataclass(frozen=True)
+class CrowdFit(Opinion):
+    likelihood: float
+    """How well the other tasks predict a task's answers: the mean log likelihood."""
+
+
 def fit_crowd(
     problem: LabelProblem,
     candidates: Candidates,
@@ -61,19 +78,19 @@ def fit_crowd(
     start: Floats,
     evidence: Floats,
     threads: int,
-) -> Opinion:
+) -> CrowdFit:
     """`start` is a first guess at each slot's chance, and `evidence` what experts say of it."""
     levels = len(form.ease)
     counter = Counter(
-        problem, candidates, _counted(problem, candidates), threads, levels, form.detailed
+        problem, candidates, _counted(problem, candidates), threads, levels, form.confusion
     )
     belief = _split_into_levels(candidates, form, start)
     # A prior must not overrule a task's only answer, and says nothing of labels on no menu.
-    has_prior = form.detailed & ~candidates.is_open & (np.diff(problem.starts) > 1)
+    has_prior = form.class_prior & ~candidates.is_open & (np.diff(problem.starts) > 1)
     guessing = float(np.mean(1 / (candidates.rivals + 1)))
     rivals, chance = _Rivals(candidates), np.empty(len(start))
     answered = counter.answered + USER_PULL
-    for _ in range(int(np.interp(len(problem.user), ANSWERS, MAX_STEPS))):
+    for _ in range(math.ceil(form.steps * np.interp(len(problem.user), ANSWERS, STEP_SHARES))):
         tally = counter.count(belief)
         right = tally.right + USER_PULL * _expected_accuracy(problem, counter, tally, guessing)
         users = Users(
@@ -84,19 +101,23 @@ def fit_crowd(
             rivals.given(belief), evidence,
         )  # fmt: skip
         step = partial(expect, counter.layout, users, tasks, form.ease, belief, chance)
-        if sum(counter.sweep(step)) <= TOLERANCE * problem.n_tasks:
+        moved, likelihood = map(sum, zip(*counter.sweep(step), strict=True))
+        if moved <= TOLERANCE * problem.n_tasks:
             break
     accuracy = right / answered
     confusion = counter.confusion(tally, accuracy, levels * ROW_PULL)
-    return Opinion(chance, counter.push(confusion, accuracy, tasks.rivals))
+    push = counter.push(confusion, accuracy, tasks.rivals)
+    return CrowdFit(chance, push, likelihood / problem.n_tasks)
 
 
 def _expected_accuracy(
     problem: LabelProblem, counter: Counter, tally: Tally, guessing: float
 ) -> Floats | float:
     """What to expect of a user before any answer here: the crowd's mean, moved by the record."""
-    right = float(tally.right.sum()) + PRIOR_ANSWERS * PRIOR_ACCURACY
-    mean = right / (float(counter.answered.sum()) + PRIOR_ANSWERS)
+    # The mean is over users, so that a few who answer a great deal do not speak for newcomers.
+    say = 1 / (counter.answered + USER_PULL)
+    right = float((say * tally.right).sum()) + PRIOR_USERS * PRIOR_ACCURACY
+    mean = right / (float((say * counter.answered).sum()) + PRIOR_USERS)
     mean = max(mean, guessing + LEAST_KNOWLEDGE * (1 - guessing))
     return mean if problem.record is None else np.asarray(expit(logit(mean) + problem.record))
 
