@@ -23,6 +23,12 @@ QUIET = {
     "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL",
     "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
 }
+# Nobody could ever look at a temporary server, and its tables are made without migrations.
+TEMPORARY = {
+    "PREFECT_LOGGING_TO_API_ENABLED": "false",
+    "PREFECT_UI_ENABLED": "false",
+    "PREFECT_API_DATABASE_MIGRATE_ON_START": "false",
+}
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,10 @@ class Server:
 
 @contextmanager
 def prefect_server(folder: Path, *, lasting: bool = False, port: int = 0) -> Iterator[Server]:
-    """Our own keeps its data in `folder`. A `lasting` one also has the UI and the scheduler."""
+    """Our own keeps its data in `folder`, which must be new unless the server is `lasting`.
+
+    Only a lasting one has the UI and the scheduler.
+    """
     for variable, value in QUIET.items():
         os.environ.setdefault(variable, value)
     if url := os.environ.get("PREFECT_API_URL"):
@@ -93,9 +102,8 @@ def _own_settings(url: str, folder: Path, lasting: bool) -> dict[str, str]:
     settings = {
         "PREFECT_API_URL": url,
         "PREFECT_HOME": str(folder),
+        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{folder / 'prefect.db'}",
         "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
         "no_proxy": ",".join(filter(None, [no_proxy, LOOPBACK])),
     }
-    if not lasting:  # Nobody could ever read them.
-        settings |= {"PREFECT_LOGGING_TO_API_ENABLED": "false", "PREFECT_UI_ENABLED": "false"}
-    return settings
+    return settings if lasting else settings | TEMPORARY

@@ -1,5 +1,7 @@
 """The process that is our own Prefect server. It takes a listening socket and its lifetime."""
 
+import asyncio
+import gc
 import os
 import socket
 import sys
@@ -12,16 +14,33 @@ def exit_with_parent() -> None:
     os._exit(0)
 
 
-def serve(descriptor: int, lasting: bool) -> None:
-    threading.Thread(target=exit_with_parent, daemon=True).start()
+async def create_tables() -> None:
+    """For a database that lives for one run, this saves the seconds that its migrations take."""
+    from prefect.server.database import provide_database_interface
+    from sqlalchemy.schema import CreateIndex, CreateTable
 
+    database = provide_database_interface()
+    engine = await database.engine()
+    async with engine.begin() as connection:
+        for table in database.Base.metadata.tables.values():
+            await connection.execute(CreateTable(table))
+            for index in table.indexes:  # `create_all` trips over one that is declared twice.
+                await connection.execute(CreateIndex(index, if_not_exists=True))
+
+
+async def serve(listener: socket.socket, lasting: bool) -> None:
     import uvicorn
     from prefect.server.api.server import create_app
 
-    app = create_app(ephemeral=not lasting, final=True)
-    config = uvicorn.Config(app, log_level="error", lifespan="on")
-    uvicorn.Server(config).run(sockets=[socket.socket(fileno=descriptor)])
+    if not lasting:
+        await create_tables()
+    app = create_app(ephemeral=not lasting, webserver_only=not lasting, final=True)
+    gc.freeze()
+    gc.enable()
+    await uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on")).serve([listener])
 
 
 if __name__ == "__main__":
-    serve(int(sys.argv[1]), lasting=sys.argv[2] == "lasting")
+    gc.disable()  # Starting up makes no garbage, and looking for it would take a third of the time.
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    asyncio.run(serve(socket.socket(fileno=int(sys.argv[1])), lasting=sys.argv[2] == "lasting"))

@@ -1,5 +1,6 @@
 """The `crowdmatch` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import gc
 import signal
 import sys
 from types import FrameType
@@ -43,6 +44,7 @@ def crowdmatch() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # By default it would look for garbage all through the imports.
     signal.signal(signal.SIGTERM, _stop)
     try:
         crowdmatch(prog_name="crowdmatch")

@@ -31,7 +31,7 @@ def infer(file: Path, out: Path, settings: Settings, **extras: Path | None) -> N
 
         snapshot = stage(read_logs(file, settings, **extras), settings)
         if not snapshot.rows_read["answers"]:
-            raise InputError(f"There are no answers in {file}.")
+            raise InputError(" ".join([f"There are no answers in {file}.", *snapshot.decisions]))
         result = infer_snapshot(snapshot, settings)
         tables = {name: getattr(result, name) for name in (*TABLES, *DETAILS)}
         out.mkdir(parents=True, exist_ok=True)

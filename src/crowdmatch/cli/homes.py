@@ -84,7 +84,8 @@ def explain(subject: str, identifier: str, home: Path, day: date | None, as_json
 def sheet(target: Path, home: Path, day: date | None) -> None:
     """Write the review queue as an xlsx or CSV sheet for an expert.
 
-    Filled in and put among the logs, it is read as reviews.
+    Filled in and put among the logs, it is read as reviews. A sheet that already holds answers
+    is never overwritten.
     """
     from crowdmatch.explain.sheet import write_review_sheet
 
@@ -102,7 +103,7 @@ def withdraw(name: str, home: Path, undo: bool, settings: Settings) -> None:
     from crowdmatch.store.withdrawing import set_withdrawn
 
     rows = set_withdrawn(Home(home), name, not undo, settings)
-    say("Restored" if undo else "Withdrawn", f"{name}, with its {rows:,} rows")
+    say("Restored" if undo else "Withdrawn", f"{name} (rows: {rows:,})")
     say("Next", "run or backfill to bring the published nights in line")
 
 

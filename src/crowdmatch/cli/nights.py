@@ -121,11 +121,11 @@ def _job(logs: str, home: Path, settings: Settings) -> "Job":
 
 @contextmanager
 def _session(job: "Job", command: str, day: date | None) -> Iterator[None]:
-    """The home, then a Prefect server: two first starts of one server would race."""
+    """The home first, so that a second writer hears at once, and then a Prefect server."""
     from crowdmatch.flows.server import prefect_server
     from crowdmatch.flows.session import holding
 
-    with holding(job.home, command, day), prefect_server(job.home.private / "server") as server:
+    with holding(job.home, command, day), prefect_server(job.home.scratch / "server") as server:
         import crowdmatch.flows.nightly  # noqa: F401  Slow, so done while the server starts.
 
         server.wait()

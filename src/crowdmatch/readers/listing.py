@@ -16,6 +16,7 @@ from crowdmatch.schemas import INPUTS
 from crowdmatch.settings import Settings
 
 HOME_MARKER = "warehouse.duckdb"
+HOME_FOLDERS = ("out/", "latest/", "editions/", ".crowdmatch/")
 NEVER_READ = re.compile(
     r"(^|/)(\.|~\$|__MACOSX/|_temporary/|truth\.parquet$)|\.te?mp\.[^/]*$", re.IGNORECASE
 )
@@ -153,7 +154,7 @@ def _overlap(folder: Path, other: Path) -> bool:
 def _outside_homes(names: list[str]) -> list[str]:
     """A home may lie among the logs, or be the logs folder itself."""
     homes = [n.removesuffix(HOME_MARKER) for n in names if PurePosixPath(n).name == HOME_MARKER]
-    ours = tuple(home or (HOME_MARKER, "out/", "latest/") for home in homes)
+    ours = tuple(home or (HOME_MARKER, *HOME_FOLDERS) for home in homes)
     return [name for name in names if not any(name.startswith(prefix) for prefix in ours)]
 
 

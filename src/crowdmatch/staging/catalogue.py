@@ -1,44 +1,70 @@
 """One row for each task and each user that any table mentions."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
 import polars as pl
 
+from crowdmatch.errors import InputError
 from crowdmatch.schemas import KIND
 from crowdmatch.settings import Settings
+from crowdmatch.staging.codes import recode
+from crowdmatch.staging.intake import ATTRIBUTE, Intake
 from crowdmatch.staging.latest import latest
 
 UNCATEGORISED = "uncategorised"
+# Reliability has a row for every user in every category.
+MOST_PROFILE_ROWS = 200_000_000
 
 
-def list_users(ids: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
-    """In order of id. `user` is still the code from the intake."""
-    users = _with_latest_row(ids, rows, "user")
-    return users.with_columns(pl.col("blocked").fill_null(False))
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    users: pl.DataFrame
+    """In order of id. `user` is the code from the intake."""
+    tasks: pl.DataFrame
+    """In order of category, kind and id. `task` is the code from the intake.
 
-
-def list_tasks(
-    ids: pl.DataFrame,
-    rows: pl.DataFrame,
-    activity: Iterable[pl.DataFrame],
-    at: datetime,
-    settings: Settings,
-) -> tuple[pl.DataFrame, list[str]]:
-    """In order of category, kind and id, with what was decided. `task` is still the intake's code.
-
-    `kind` stays null where the answers must decide. Those tasks lie between the categorical and the
+    `kind` is null where the answers must decide. Those tasks lie between the categorical and the
     numeric ones, so that each kind is one run of rows whichever way that goes.
     """
-    tasks = _with_latest_row(ids, rows, "task")
-    tasks = _drop_unopened(tasks, activity, at)
-    tasks, decisions = _fill_categories(tasks, settings)
+    categories: pl.Series
+    decisions: list[str]
+
+    @property
+    def attributes(self) -> pl.DataFrame:
+        names = sorted(name for name in self.tasks.columns if name.startswith(ATTRIBUTE))
+        return self.tasks.select(names).rename(lambda name: name.removeprefix(ATTRIBUTE))
+
+    def recode(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Swap the intake's codes for row numbers in the catalogue."""
+        rows = recode(rows, "task", self.tasks["task"])
+        return recode(rows, "user", self.users["user"]) if "user" in rows else rows
+
+
+def make_catalogue(
+    intake: Intake, activity: Iterable[pl.DataFrame], at: datetime, settings: Settings
+) -> Catalogue:
+    users = _with_latest_row(intake.ids("user_id"), intake.take("users"), "user")
+    tasks = _with_latest_row(intake.ids("task_id"), intake.take("tasks"), "task")
+    tasks, decisions = _fill_categories(_drop_unopened(tasks, activity, at), settings)
     tasks = tasks.with_columns(kind=_stated_kind(settings))
-    if rows.height:
+    if intake.rows_read["tasks"]:
         kind_order = pl.col("kind").to_physical().cast(pl.Float32).fill_null(0.5)
         tasks = tasks.sort("category", kind_order, maintain_order=True)
-    return tasks, decisions
+    categories = tasks["category"].rle().struct["value"].alias("category")
+    if users.height * len(categories) > MOST_PROFILE_ROWS:
+        raise InputError(
+            f"{users.height:,} users in {len(categories):,} categories are over the limit of "
+            f"{MOST_PROFILE_ROWS:,} pairs; is the column 'category' the right one?"
+        )
+    tasks = tasks.with_columns(
+        category=pl.col("category").rle_id().cast(pl.Int32),
+        options=intake.encode_options(tasks["options"]),
+    )
+    users = users.with_columns(pl.col("blocked").fill_null(False))
+    return Catalogue(users, tasks, categories, decisions)
 
 
 def _with_latest_row(ids: pl.DataFrame, rows: pl.DataFrame, code: str) -> pl.DataFrame:

@@ -7,9 +7,22 @@ import polars as pl
 from crowdmatch.errors import InputError
 from crowdmatch.schemas import REJECTS
 from crowdmatch.settings import Settings
+from crowdmatch.staging.catalogue import Catalogue
+from crowdmatch.staging.intake import Intake
 
 # A handful of bad rows never fails a run, however small the table.
 ALWAYS_TOLERATED = 100
+
+
+def as_rejects(rows: pl.DataFrame, catalogue: Catalogue, intake: Intake) -> pl.DataFrame:
+    """Coded rows, each with a `reason`, spelt out again."""
+    cells = {"task_id": catalogue.tasks["task_id"].gather(rows["task"])}
+    if "user" in rows:
+        cells["user_id"] = catalogue.users["user_id"].gather(rows["user"])
+    cells["value"] = intake.values().gather(rows["value"])
+    file = pl.Series(intake.files).gather(rows["file"])
+    row = pl.DataFrame(cells).to_struct().struct.json_encode()
+    return REJECTS.conform(rows.select("line", "reason", file=file, row=row))
 
 
 def gather_rejects(

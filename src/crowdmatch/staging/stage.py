@@ -1,22 +1,20 @@
 """From batches of rows to a snapshot: the order in which the rules apply."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import polars as pl
 
-from crowdmatch.readers import read_frame
-from crowdmatch.readers.batch import Batch
-from crowdmatch.schemas import INPUTS, REJECTS
+from crowdmatch.readers import Batch, read_frame
+from crowdmatch.schemas import INPUTS
 from crowdmatch.settings import Settings
 from crowdmatch.staging import clock
-from crowdmatch.staging.catalogue import list_tasks, list_users
-from crowdmatch.staging.codes import recode
-from crowdmatch.staging.intake import ATTRIBUTE, Intake
+from crowdmatch.staging.catalogue import Catalogue, make_catalogue
+from crowdmatch.staging.completions import count_completions
+from crowdmatch.staging.intake import Intake
 from crowdmatch.staging.kinds import decide_kinds, describe_kinds
 from crowdmatch.staging.latest import latest
-from crowdmatch.staging.marts import run_sql
-from crowdmatch.staging.rejects import gather_rejects
+from crowdmatch.staging.rejects import as_rejects, gather_rejects
 from crowdmatch.staging.snapshot import Snapshot
 from crowdmatch.staging.values import Values
 
@@ -42,62 +40,46 @@ def stage(sources: Iterable[Source], settings: Settings, at: datetime | None = N
 
     Without `at` every row counts, and what has closed is judged by the clock.
     """
-    if at is not None:
-        at = clock.to_utc(at, "UTC")
-    intake = Intake(settings, cutoff=at)
+    intake = Intake(settings, cutoff=at and clock.to_utc(at, "UTC"))
     for file, batch in sources:
         intake.add(file, batch)
-    at = at or clock.now()
+    at = clock.to_utc(at, "UTC") if at else clock.now()
 
     rows = {table: intake.take(table) for table in (*KEYS, "events")}
-    users = list_users(intake.ids("user_id"), intake.take("users"))
-    tasks, decisions = list_tasks(
-        intake.ids("task_id"), intake.take("tasks"), rows.values(), at, settings
-    )
-    for table in rows:
-        rows[table] = recode(rows[table], "task", tasks["task"])
-        if "user" in rows[table]:
-            rows[table] = recode(rows[table], "user", users["user"])
+    catalogue = make_catalogue(intake, rows.values(), at, settings)
+    rows = {table: catalogue.recode(rows.pop(table)) for table in list(rows)}
     events = rows.pop("events").select("user", "task", "event", "time", "lat", "lon")
 
-    categories = tasks["category"].rle().struct["value"].alias("category")
-    tasks = tasks.with_columns(
-        category=pl.col("category").rle_id().cast(pl.Int32),
-        options=intake.encode_options(tasks["options"]),
-    )
     counted = {table: _latest_values(rows[table], table) for table in KEYS}
-    numeric, choices = decide_kinds(tasks, counted.values(), intake.values(), settings)
-    tasks = tasks.with_columns(numeric=numeric)
-
+    numeric, choices = decide_kinds(catalogue.tasks, counted.values(), intake.values(), settings)
+    tasks = catalogue.tasks.with_columns(numeric=numeric)
     values = Values(intake.values(), tasks)
     for table in KEYS:
-        every_row = rows.pop(table)
-        faults = values.faults(every_row)
-        if faults.height:
-            intake.rejects[table].append(_as_rejects(every_row, faults, intake, tasks, users))
-            usable = every_row.with_row_index().join(
-                faults, on="index", how="anti", maintain_order="left"
-            )
-            counted[table] = _latest_values(usable.drop("index"), table)
-    (answers, gold, reviews), labels, options = values.resolve(list(counted.values()))
+        usable = _without_faults(table, rows.pop(table), values, catalogue, intake)
+        if usable is not None:  # An earlier answer stands in for one that was rejected.
+            counted[table] = _latest_values(usable, table)
+    (answers, gold, reviews), labels, options = values.resolve([counted.pop(t) for t in KEYS])
 
-    attributes = tasks.select(pl.col(name) for name in sorted(tasks.columns) if ATTRIBUTE in name)
-    tasks = tasks.select("task_id", "category", "numeric", options.alias("options"), *TASK_COLUMNS)
+    decisions = [
+        *intake.notes,
+        *catalogue.decisions,
+        *describe_kinds(choices, catalogue.categories),
+    ]
     return Snapshot(
         at=at,
-        users=users.select("user_id", "lat", "lon", "blocked"),
-        categories=categories,
+        users=catalogue.users.select("user_id", "lat", "lon", "blocked"),
+        categories=catalogue.categories,
         labels=labels,
-        tasks=tasks,
-        attributes=attributes.rename(lambda name: name.removeprefix(ATTRIBUTE)),
+        tasks=tasks.select("task_id", "category", "numeric", options, *TASK_COLUMNS),
+        attributes=catalogue.attributes,
         answers=answers.select("task", "user", "label", "number", "time", "started"),
         gold=gold.select("task", "label", "number", "time"),
         reviews=reviews.select("task", "label", "number", "time"),
         events=events,
-        completions=_count_completions(answers, events, tasks, at, settings),
+        completions=count_completions(answers, events, tasks, at, settings),
         rejects=gather_rejects(intake.rejects, intake.rows_read, settings),
         rows_read={table: intake.rows_read[table] for table in INPUTS},
-        decisions=(*dict.fromkeys(intake.notes), *decisions, *describe_kinds(choices, categories)),
+        decisions=tuple(dict.fromkeys(decisions)),
     )
 
 
@@ -105,46 +87,13 @@ def _latest_values(rows: pl.DataFrame, table: str) -> pl.DataFrame:
     return latest(rows.drop("file", "line", "expert_id", strict=False), *KEYS[table])
 
 
-def _as_rejects(
-    rows: pl.DataFrame,
-    faults: pl.DataFrame,
-    intake: Intake,
-    tasks: pl.DataFrame,
-    users: pl.DataFrame,
-) -> pl.DataFrame:
-    rows = rows[faults["index"]]
-    cells = {"task_id": tasks["task_id"].gather(rows["task"])}
-    if "user" in rows:
-        cells["user_id"] = users["user_id"].gather(rows["user"])
-    cells["value"] = intake.values().gather(rows["value"])
-    return REJECTS.conform(
-        rows.select(
-            "line",
-            file=pl.Series(intake.files).gather(rows["file"]),
-            reason=faults["reason"],
-            row=pl.DataFrame(cells).to_struct().struct.json_encode(),
-        )
-    )
-
-
-def _count_completions(
-    answers: pl.DataFrame,
-    events: pl.DataFrame,
-    tasks: pl.DataFrame,
-    at: datetime,
-    settings: Settings,
-) -> pl.DataFrame:
-    def with_category(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
-        category = tasks["category"].gather(rows["task"])
-        return rows.select("user", "task", category, *columns)
-
-    work = events.select("user", "task", "event", "time").filter(pl.col("event") != "browse")
-    return run_sql(
-        "marts/completions",
-        settings,
-        {"at": at, "stale_before": at - timedelta(hours=settings.abandon_after_hours)},
-        answers=with_category(answers),
-        events=with_category(work, "event", "time").with_columns(
-            closes_at=tasks["closes_at"].gather(work["task"])
-        ),
-    )
+def _without_faults(
+    table: str, rows: pl.DataFrame, values: Values, catalogue: Catalogue, intake: Intake
+) -> pl.DataFrame | None:
+    """Reject the rows whose value their task cannot take. None when there are no such rows."""
+    faults = values.faults(rows)
+    if faults.is_empty():
+        return None
+    faulty = rows[faults["index"]].with_columns(faults["reason"])
+    intake.rejects[table].append(as_rejects(faulty, catalogue, intake))
+    return rows.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(faults["index"].implode()))

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from crowdmatch.models.arrays import Codes
 from crowdmatch.staging.codes import compact
 from crowdmatch.staging.kinds import as_number
 from crowdmatch.staging.latest import latest
@@ -65,7 +66,7 @@ class Values:
             resolved.append(rows.drop("value").hstack(meanings[place[start : start + len(rows)]]))
             start += len(rows)
         options = resolved.pop()
-        return resolved, labels, self._option_lists(options, resolved, labels)
+        return resolved, labels, self._option_lists(options, resolved, labels).alias("options")
 
     def _is_numeric(self, rows: pl.DataFrame) -> pl.Series:
         return self._tasks["numeric"].gather(rows["task"])
@@ -87,7 +88,7 @@ class Values:
             .unique("index")
         )
 
-    def _meanings(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series, np.ndarray]:
+    def _meanings(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series, Codes]:
         """The label or number of each distinct (category, kind, value), and each row's place."""
         n_values = max(len(self._texts), 1)
         group = 2 * self._tasks["category"].cast(pl.Int64) + self._tasks["numeric"]

@@ -35,13 +35,13 @@ class Home:
 
     @property
     def private(self) -> Path:
-        """The one other name that we take, since the home may be a folder with the user's files."""
+        """Locks, records of runs and scratch space. No result depends on them."""
         return self.root / ".crowdmatch"
 
     @property
     def editions(self) -> Path:
         """The folders that the links in `out` lead to. None changes once it is published."""
-        return self.private / "editions"
+        return self.root / "editions"
 
     @property
     def scratch(self) -> Path:

@@ -11,6 +11,7 @@ from uuid import uuid4
 
 from crowdmatch.errors import InputError
 from crowdmatch.store.home import Home
+from crowdmatch.store.manifest import FILE_NAME, read_manifest
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,7 +21,7 @@ GRACE_SECONDS = 3600
 
 
 def new_draft(home: Home, night: date) -> Path:
-    draft = home.scratch / f"{night}.{uuid4().hex[:8]}"
+    draft = home.scratch / _edition_name(night)
     draft.mkdir(parents=True)
     return draft
 
@@ -40,13 +41,14 @@ def publish(home: Home, night: date, draft: Path) -> None:
     home.out.mkdir(exist_ok=True)
     edition = draft.rename(home.editions / draft.name)
     _flush(home.editions)
-    _retire(home, night)
+    _retire(home, home.night(night))
     _point(home, home.night(night), edition)
     point_latest(home)
 
 
 def point_latest(home: Home) -> None:
     newest = home.night(home.nights()[-1])
+    _require_link(home, home.latest)
     if not home.latest.is_symlink() or home.latest.readlink().name != newest.name:
         _point(home, home.latest, newest)
 
@@ -55,7 +57,7 @@ def drop_old_nights(home: Home, keep: int, published: date) -> None:
     """Keep the newest nights, and the one just published, which someone has asked for."""
     for night in home.nights()[:-keep]:
         if night != published:
-            _retire(home, night)
+            _retire(home, home.night(night))
             home.night(night).unlink()
 
 
@@ -65,24 +67,34 @@ def tidy(home: Home) -> None:
         point_latest(home)  # A run may have died between its two swaps.
     shutil.rmtree(home.scratch, ignore_errors=True)
     linked = {home.night(night).resolve().name for night in home.nights()}
-    for edition in home.editions.glob("*"):
+    for edition in home.editions.glob("????-??-??.????????"):
         if edition.name not in linked and time.time() - edition.stat().st_mtime > GRACE_SECONDS:
             shutil.rmtree(edition)
 
 
-def _retire(home: Home, night: date) -> None:
-    """Start the grace of the night's present edition. One that a copy made real is moved aside."""
-    link = home.night(night)
-    if link.is_dir() and not link.is_symlink():
-        _point(home, link, link.rename(home.editions / f"{night}.{uuid4().hex[:8]}"))
+def _retire(home: Home, link: Path) -> None:
+    """Start the grace of the edition that is about to lose its link."""
+    _require_link(home, link)
     if link.exists():
         os.utime(link)
 
 
+def _require_link(home: Home, link: Path) -> None:
+    """In a home that was copied without its links, they have become folders."""
+    if link.is_symlink() or not link.exists():
+        return
+    if not (link / FILE_NAME).exists():
+        raise InputError(f"{link} is not crowdmatch's, which needs the name; move it away.")
+    home.editions.mkdir(exist_ok=True)
+    _point(home, link, link.rename(home.editions / _edition_name(read_manifest(link).date)))
+
+
+def _edition_name(night: date) -> str:
+    return f"{night}.{uuid4().hex[:8]}"
+
+
 def _point(home: Home, link: Path, target: Path) -> None:
     """The link is relative, so that a home can be moved or mounted elsewhere."""
-    if link.is_dir() and not link.is_symlink():
-        raise InputError(f"{link} is a folder, and crowdmatch needs the name; move it away.")
     home.scratch.mkdir(exist_ok=True)
     draft = home.scratch / uuid4().hex
     draft.symlink_to(os.path.relpath(target, link.parent))

@@ -35,7 +35,7 @@ class Status(BaseModel):
 
 def read_status(home: Home, settings: Settings, now: dt.datetime) -> Status:
     """Lists are newest first."""
-    if not home.private.is_dir():
+    if not home.private.is_dir() and not home.nights():
         raise InputError(f"{home.root} is not a crowdmatch home; start with crowdmatch run.")
     manifests = [home.manifest(night) for night in home.nights()[::-1][:SHOWN]]
     runs = read_runs(home)[::-1]

@@ -1,0 +1,71 @@
+"""A home written in format 1 opens whole. Its logs are gone, so the warehouse is their only copy."""
+
+import json
+import tarfile
+from datetime import date, datetime
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from crowdmatch.settings import Settings
+from crowdmatch.staging import stage
+from crowdmatch.store.home import Home
+from crowdmatch.store.timeline import Timeline
+from crowdmatch.store.warehouse import open_warehouse
+from support.commands import tables
+
+NIGHT = date(2026, 1, 2)
+
+
+@pytest.fixture
+def old_home(tmp_path):
+    with tarfile.open(Path(__file__).with_name("format-1-home.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    (tmp_path / "logs").mkdir()
+    return tmp_path / "home"
+
+
+def test_every_stored_column_comes_back(old_home):
+    settings = Settings(timezone="Europe/Berlin")
+    with open_warehouse(Home(old_home), settings) as warehouse:
+        snapshot = stage(Timeline(warehouse, settings).sources(NIGHT, warehouse), settings)
+
+    counts = {"answers": 6, "tasks": 3, "events": 4, "gold": 1, "reviews": 1, "users": 2}
+    assert snapshot.rows_read == counts
+    assert snapshot.answers.drop("task", "user").rows() == [
+        (None, 64.5, datetime(2025, 12, 31, 23), None),
+        (None, 65.5, datetime(2025, 12, 31, 23), None),
+        (0, None, datetime(2026, 1, 1, 10), datetime(2026, 1, 1, 9, 59)),
+        (0, None, datetime(2026, 1, 1, 11), None),
+        (1, None, datetime(2026, 1, 2, 22, 30), None),
+    ]
+    limits = (3, datetime(2026, 1, 1), datetime(2026, 2, 1))
+    assert snapshot.tasks.row(1) == ("007", 1, False, [0, 1], *limits, 0.5, 48.2, 16.4, "Which pet?")
+    assert snapshot.attributes["colour"].to_list() == ["blue", "red", None]
+    assert snapshot.events["event"].to_list() == ["browse", "select", "skip", "complete"]
+    assert snapshot.events["lat"][0] == 48.1
+    assert snapshot.users.filter("blocked")["user_id"].to_list() == ["d"]
+    assert snapshot.rejects.select("file", "line").rows() == [("2026-01-01/answers.csv", 4)]
+
+
+def test_its_nights_can_be_read_and_new_ones_run(cli, old_home):
+    assert "2026-01-02" in cli("status", "--home", old_home, "--stale-after-hours", 1e9).ok().out
+    assert "gold" in cli("explain", "task", "007", "--home", old_home).ok().out
+    cli("withdraw", "answers-mistake.csv", "--undo", "--home", old_home).ok()
+    cli("run", "logs", "--home", old_home, "--date", "2026-01-03").ok()
+    assert set(tables(old_home / "latest")["truths"]["task_id"]) == {"007", "7", "8", "9"}
+
+
+def test_a_newer_warehouse_is_refused_and_left_alone(cli, old_home):
+    with duckdb.connect(old_home / "warehouse.duckdb") as database:
+        database.execute("update format set version = 2")
+    before = (old_home / "warehouse.duckdb").read_bytes()
+    cli("run", "logs", "--home", old_home).refused("format 2", "upgrade")
+    assert (old_home / "warehouse.duckdb").read_bytes() == before
+
+
+def test_a_newer_manifest_is_refused(command, old_home):
+    (old_home / "latest" / "manifest.json").write_text(json.dumps({"format": 2}))
+    command("status", "--home", old_home).refused("format 2", "upgrade")
+    command("explain", "task", "007", "--home", old_home).refused("format 2", "upgrade")

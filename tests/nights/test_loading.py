@@ -1,0 +1,216 @@
+"""What a night sees of the logs, without Prefect in the way."""
+
+import gzip
+import shutil
+from datetime import date
+
+import polars as pl
+import pytest
+
+from crowdmatch.errors import InputError
+from crowdmatch.settings import Settings
+from crowdmatch.staging import clock, read_logs, stage
+from crowdmatch.store.home import Home
+from crowdmatch.store.loading import load_logs
+from crowdmatch.store.timeline import Timeline
+from crowdmatch.store.warehouse import open_warehouse
+from crowdmatch.store.withdrawing import set_withdrawn
+from support.commands import SAMPLE, write
+
+HEADER = "task_id,user_id,value,time"
+FIRST, SECOND, THIRD = (date(2027, 1, day) for day in (1, 2, 3))
+
+
+class Platform:
+    def __init__(self, folder):
+        self.logs, self.home = folder / "logs", Home(folder / "home")
+
+    def load(self, logs=None, **settings):
+        settings = Settings(**settings)
+        with self.home.locked(), open_warehouse(self.home, settings) as warehouse:
+            self.loaded = load_logs(str(logs or self.logs), warehouse, settings)
+        return self
+
+    def timeline(self, **settings):
+        with open_warehouse(self.home, Settings()) as warehouse:
+            return Timeline(warehouse, Settings(**settings))
+
+    def snapshot(self, night=THIRD, **settings):
+        timeline, settings = self.timeline(**settings), Settings(**settings)
+        with open_warehouse(self.home, settings) as warehouse:
+            end = clock.end_of(night, settings.timezone)
+            return stage(timeline.sources(night, warehouse), settings, end)
+
+    def labels(self, night=THIRD, **settings):
+        snapshot = self.snapshot(night, **settings)
+        return snapshot.labels.gather(snapshot.answers["label"]).to_list()
+
+
+@pytest.fixture
+def platform(tmp_path):
+    return Platform(tmp_path)
+
+
+def rows(count, day="2027-01-01"):
+    return [f"t{number},a,cat,{day}T10:00:00" for number in range(count)]
+
+
+def test_overlapping_exports_do_not_double_count(platform):
+    write(platform.logs / "answers-1.csv", HEADER, *rows(5))
+    write(platform.logs / "answers-2.csv", HEADER, *rows(9))
+    assert len(platform.load().labels()) == 9
+
+
+def test_only_new_content_is_read(platform):
+    write(platform.logs / "answers.csv", HEADER, "t,a,cat,")
+    assert platform.load().loaded.files_read == 1
+    assert platform.load().loaded.files_read == 0
+    write(platform.logs / "answers.csv", HEADER, "t,a,dog,")  # The same size and time stamp.
+    assert platform.load().labels() == ["dog"]
+
+
+def test_a_file_that_disappears_or_is_emptied_keeps_its_rows(platform):
+    gone = write(platform.logs / "answers-1.csv", HEADER, "1,a,cat,")
+    emptied = write(platform.logs / "answers-2.csv", HEADER, "2,a,dog,")
+    platform.load()
+    gone.unlink()
+    emptied.write_bytes(b"")
+    assert platform.load().labels() == ["cat", "dog"]
+
+
+def test_a_file_that_shrinks_raises_a_warning(platform):
+    write(platform.logs / "answers.csv", HEADER, *rows(9))
+    platform.load()
+    write(platform.logs / "answers.csv", HEADER, *rows(2))
+    assert "2 rows replace the 9" in platform.load().loaded.warnings[0]
+
+
+def test_the_later_path_wins_whichever_was_loaded_first(platform):
+    write(platform.logs / "answers-b.csv", HEADER, "t,a,dog,")
+    platform.load()
+    write(platform.logs / "answers-a.csv", HEADER, "t,a,cat,")
+    assert platform.load().labels() == ["dog"]
+
+
+def test_moved_logs_are_not_read_again_and_other_logs_lose_nothing(platform, tmp_path):
+    write(platform.logs / "answers.csv", HEADER, "1,a,cat,")
+    moved = shutil.move(platform.load().logs, tmp_path / "moved")
+    assert platform.load(moved).loaded.files_read == 0
+    write(tmp_path / "other" / "answers.csv", HEADER, "2,a,dog,")
+    assert platform.load(tmp_path / "other").labels() == ["cat", "dog"]
+
+
+def test_a_night_sees_only_rows_dated_before_its_end(platform):
+    write(platform.logs / "answers.csv", HEADER, "1,a,old,", "2,a,first,2027-01-01T23:59:59")
+    write(platform.logs / "2027-01-02" / "answers.csv", HEADER, "3,a,second,", "4,a,,")
+    write(platform.logs / "2027-01-03" / "answers.csv", HEADER, "5,a,late,2027-01-01T08:00:00")
+    assert platform.load().labels(FIRST) == ["old", "first", "late"]
+    assert platform.labels(SECOND) == ["old", "first", "second", "late"]
+    assert [platform.snapshot(night).rejects.height for night in (FIRST, SECOND)] == [0, 1]
+
+
+def test_a_zone_offset_decides_the_night(platform):
+    write(platform.logs / "answers.csv", HEADER, "t,a,cat,2027-01-01T23:30:00-05:00")
+    assert platform.load().labels(FIRST) == []
+    assert platform.labels(SECOND) == ["cat"]
+    assert platform.labels(FIRST, timezone="America/New_York") == ["cat"]
+
+
+def test_a_new_time_zone_applies_to_logs_that_are_gone(platform):
+    file = write(platform.logs / "answers.csv", HEADER, "t,a,cat,2027-01-01T23:30:00")
+    platform.load()
+    file.unlink()
+    times = platform.snapshot(FIRST, timezone="Asia/Kathmandu").answers["time"]
+    assert times.dt.strftime("%R").to_list() == ["17:45"]
+
+
+def test_times_on_the_days_when_clocks_change_are_kept(platform):
+    lines = ["1,a,x,2026-03-29T02:30:00", "2,a,x,2026-10-25T02:30:00"]
+    write(platform.logs / "answers.csv", HEADER, *lines)
+    times = platform.load().snapshot(timezone="Europe/Berlin").answers["time"]
+    assert times.dt.strftime("%R").to_list() == ["01:30", "00:30"]
+
+
+def test_new_reading_settings_read_the_files_again(platform):
+    write(platform.logs / "answers.csv", "task_id,user_id,one,two", "t,a,cat,dog")
+    assert platform.load(columns={"one": "value"}).labels() == ["cat"]
+    assert platform.load(columns={"two": "value"}).labels() == ["dog"]
+
+
+def test_a_half_written_gzip_is_named_and_takes_no_rows_away(platform):
+    platform.logs.mkdir()
+    file = platform.logs / "answers.csv.gz"
+    file.write_bytes(gzip.compress("\n".join([HEADER, *rows(3)]).encode()))
+    platform.load()
+    file.write_bytes(gzip.compress("\n".join([HEADER, *rows(9000)]).encode())[:-500])
+    with pytest.raises(InputError, match=r"answers\.csv\.gz"):
+        platform.load()
+    assert len(platform.labels()) == 3
+
+
+def test_attributes_come_and_go_under_any_name(platform):
+    write(platform.logs / "tasks-1.csv", 'task_id,"a""; drop table files",file', "1,x,f")
+    write(platform.logs / "tasks-2.csv", "task_id,^colour$", "2,red")
+    assert platform.load().snapshot().attributes.to_dicts() == [
+        {"^colour$": None, 'a"; drop table files': "x", "file": "f"},
+        {"^colour$": "red", 'a"; drop table files': None, "file": None},
+    ]
+
+
+def test_the_warehouse_gives_back_what_the_readers_gave(platform):
+    night = date(2026, 6, 5)
+    stored = platform.load(SAMPLE).snapshot(night)
+    direct = stage(read_logs(SAMPLE, Settings()), Settings(), clock.end_of(night, "UTC"))
+    for name, part in vars(direct).items():
+        same = vars(stored)[name]
+        assert part.equals(same) if isinstance(part, pl.DataFrame | pl.Series) else part == same
+
+
+def test_a_withdrawn_file_stays_out_until_it_is_restored_or_changed(platform):
+    write(platform.logs / "answers-1.csv", HEADER, "1,a,cat,")
+    write(platform.logs / "answers-2.csv", HEADER, "2,a,oops,")
+    set_withdrawn(platform.load().home, "answers-2.csv", True, Settings())
+    assert platform.load().labels() == ["cat"]
+    set_withdrawn(platform.home, "answers-2.csv", False, Settings())
+    assert platform.labels() == ["cat", "oops"]
+    set_withdrawn(platform.home, str(platform.logs / "answers-2.csv"), True, Settings())
+    write(platform.logs / "answers-2.csv", HEADER, "2,a,dog,")
+    assert platform.load().labels() == ["cat", "dog"]
+    with pytest.raises(InputError, match=r"did you mean answers-2\.csv"):
+        set_withdrawn(platform.home, "answer-2.csv", True, Settings())
+
+
+def test_a_fingerprint_follows_only_what_the_night_depends_on(platform):
+    write(platform.logs / "answers.csv", HEADER, *rows(3))
+    before = platform.load().timeline().fingerprint(FIRST)
+    write(platform.logs / "answers.csv", HEADER, *rows(3), *rows(2, "2027-01-02"))
+    assert platform.load().timeline().fingerprint(FIRST) == before
+    assert platform.timeline(threads=1).fingerprint(FIRST) == before
+    assert platform.timeline(gamma=0.5).fingerprint(FIRST) != before
+    write(platform.logs / "answers.csv", HEADER, *(row.replace("cat", "dog") for row in rows(3)))
+    assert platform.load().timeline().fingerprint(FIRST) != before
+
+
+def test_the_default_night_is_the_newest_date_but_never_after_today(platform):
+    write(platform.logs / "answers.csv", HEADER, *rows(1, "2020-02-03"))
+    assert platform.load().timeline().newest_date() == date(2020, 2, 3)
+    write(platform.logs / "answers-2.csv", HEADER, *rows(1, "2099-01-01"))
+    assert platform.load().timeline().newest_date() == clock.now().date()
+
+
+@pytest.mark.parametrize(
+    ("volumes", "warns"),
+    [
+        ([100, 110, 90, 105], False),
+        ([100, 110, 90, 10], True),
+        ([100, 110, 90, 0], True),
+        ([100, 110, 90, 500], True),
+        ([100, 5], False),
+        ([10, *[100] * 6, 12], False),
+    ],
+)
+def test_unusual_volume_raises_a_warning(platform, volumes, warns):
+    days = [date(2027, 1, number + 1) for number in range(len(volumes))]
+    lines = [line for day, count in zip(days, volumes, strict=True) for line in rows(count, day)]
+    write(platform.logs / "answers.csv", HEADER, *lines)
+    assert bool(platform.load().timeline().volume_warnings(days[-1])) == warns
