@@ -5,8 +5,8 @@ import json
 import re
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import fsspec
@@ -22,35 +22,49 @@ from crowdmatch.store.warehouse import StoredFile, Warehouse
 
 # A file counts as finished once it has lain untouched for this long.
 QUIET_SECONDS = 2.0
+# Each holds a batch in memory.
+MOST_FILES_AT_ONCE = 4
 
 
 class StillWritingError(CrowdmatchError):
     """A file changed while it was read. It may well be finished on the next try."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Loaded:
     logs: str
-    files_read: int = 0
-    ignored: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    files_read: int
+    ignored: list[str]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    was_read: bool
+    warning: str | None = None
 
 
 def load_logs(logs: str, warehouse: Warehouse, settings: Settings) -> Loaded:
+    """Each file is its own transaction, so a failure keeps those that were done."""
     listing = find_logs(logs, settings)
-    loader = _Loader(public_name(logs), warehouse, settings)
-    for number, file in enumerate(listing.files, start=1):
-        announce(detail=f"file {number:,} of {len(listing.files):,}, {file.name}")
-        # An empty file has only just been made, or rotated away: it takes no rows with it.
-        if file.size:
-            loader.load(file)
+    # An empty file has only just been made, or rotated away: it takes no rows with it.
+    files = [file for file in listing.files if file.size]
+    loader, outcomes = _Loader(public_name(logs), warehouse, settings), []
+    with ThreadPoolExecutor(min(settings.thread_count, MOST_FILES_AT_ONCE)) as pool:
+        for file, outcome in zip(files, pool.map(loader.load, files), strict=True):
+            outcomes.append(outcome)
+            announce(detail=f"file {len(outcomes):,} of {len(files):,}, {file.name}")
     if not warehouse.files():
         raise InputError(
-            f"There are no logs in {logs}: no file with rows is named after a table, "
+            f"There are no logs in {public_name(logs)}: no file with rows is named after a table, "
             "as answers.csv is, or lies in a folder of that name."
         )
-    loader.loaded.ignored = list(listing.ignored)
-    return loader.loaded
+    return Loaded(
+        logs=public_name(logs),
+        files_read=sum(outcome.was_read for outcome in outcomes),
+        ignored=list(listing.ignored),
+        warnings=[outcome.warning for outcome in outcomes if outcome.warning],
+    )
 
 
 def public_name(location: str) -> str:
@@ -66,57 +80,55 @@ class _Loader:
         self._namesakes: dict[str, list[StoredFile]] = {}
         for stored in warehouse.files():
             self._namesakes.setdefault(stored.name, []).append(stored)
-        self.loaded = Loaded(logs)
 
-    def load(self, file: LogFile) -> None:
+    def load(self, file: LogFile) -> _Outcome:
         namesakes = self._namesakes.get(file.name, [])
         old = next((stored for stored in namesakes if stored.logs == self._logs), None)
         etag = _etag(file)
         if old and etag and etag == old.etag and self._is_current(old):
-            return  # An object store's own hash spares the download.
-        with local_copy(file.url) as path:
+            return _Outcome(was_read=False)  # An object store's own hash spares the download.
+        with local_copy(file.url) as path, self._warehouse.for_thread() as warehouse:
             stamp = _stamp(path)
-            with path.open("rb") as content:
-                sha256 = hashlib.file_digest(content, "sha256").hexdigest()
-            old = old or self._moved_here(namesakes, sha256)
-            if old and old.sha256 == sha256 and self._is_current(old):
-                return
-            new = StoredFile(
-                logs=self._logs,
-                name=file.name,
-                sha256=sha256,
-                etag=etag,
-                bytes=stamp[0],
-                read_with=self._read_with,
-            )
-            before = self._warehouse.row_count(old) if old and not old.withdrawn else 0
-            after = self._warehouse.store(new, self._steady_batches(file, path, stamp), old)
-        self.loaded.files_read += 1
+            new = self._describe(file, path, etag)
+            # Under another folder, only the same content makes it the same file.
+            if not old and (old := next((s for s in namesakes if s.sha256 == new.sha256), None)):
+                warehouse.move(old, self._logs)
+            if old and old.sha256 == new.sha256 and self._is_current(old):
+                return _Outcome(was_read=False)
+            before = warehouse.row_count(old) if old and not old.withdrawn else 0
+            after = warehouse.store(new, self._steady_batches(file, path, stamp), old)
+        warning = None
         if after < before:
-            self.loaded.warnings.append(
-                f"{file.name} has changed, and its {after:,} rows replace the {before:,} it had."
-            )
+            warning = f"{file.name} changed: its {after:,} rows replace the {before:,} it had."
         elif namesakes and not old:
-            self.loaded.warnings.append(
-                f"{file.name} was also loaded from {namesakes[0].logs}; the rows of both count."
-            )
+            warning = f"{file.name} was also loaded from {namesakes[0].logs}; both count."
+        return _Outcome(was_read=True, warning=warning)
 
     def _is_current(self, stored: StoredFile) -> bool:
         return stored.withdrawn or stored.read_with == self._read_with
 
-    def _moved_here(self, namesakes: list[StoredFile], sha256: str) -> StoredFile | None:
-        """The same name and content under another folder. With other content it is another file."""
-        moved = next((stored for stored in namesakes if stored.sha256 == sha256), None)
-        if moved:
-            self._warehouse.move(moved, self._logs)
-        return moved
+    def _describe(self, file: LogFile, path: Path, etag: str | None) -> StoredFile:
+        try:
+            with path.open("rb") as content:
+                sha256, size = hashlib.file_digest(content, "sha256").hexdigest(), content.tell()
+        except PermissionError:
+            raise InputError(f"{file.name}: permission denied.") from None
+        return StoredFile(
+            logs=self._logs,
+            name=file.name,
+            sha256=sha256,
+            etag=etag,
+            bytes=size,
+            read_with=self._read_with,
+        )
 
     def _steady_batches(self, file: LogFile, path: Path, stamp: tuple[int, int]) -> Iterator[Batch]:
         """The file's batches, or an error that takes them all back if it is still being written."""
-        with ExitStack() as afterwards:
-            if "://" not in self._logs:
-                afterwards.callback(_require_untouched, path, stamp, file.name)
+        try:
             yield from read_file(path, file.name, file.table, self._settings)
+        finally:
+            if "://" not in self._logs:
+                _require_untouched(path, stamp, file.name)
 
 
 def _etag(file: LogFile) -> str | None:

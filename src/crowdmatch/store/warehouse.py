@@ -62,6 +62,12 @@ class Warehouse:
     def __init__(self, database: duckdb.DuckDBPyConnection) -> None:
         self._database = database
 
+    @contextmanager
+    def for_thread(self) -> Iterator["Warehouse"]:
+        """Threads that share one connection get each other's results."""
+        with self._database.cursor() as cursor:
+            yield Warehouse(cursor)
+
     def files(self) -> list[StoredFile]:
         """In order of path."""
         rows = self._database.sql(query("staging/files")).pl()
