@@ -1,0 +1,21 @@
+"""Run the benchmarks named on the command line, or all but the slowest."""
+
+import subprocess
+import sys
+
+DEFAULT = [
+    "labels",
+    "numbers",
+    "users",
+    "preference",
+    "closed_loop",
+    "efusion_simulation",
+    "urp_simulation",
+    "reading",
+    "infer_speed",
+    "night",
+]
+
+for name in sys.argv[1:] or DEFAULT:
+    # A process each, so that none inherits another's warm caches or memory.
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
