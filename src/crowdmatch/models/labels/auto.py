@@ -12,7 +12,7 @@ import numpy as np
 
 from crowdmatch.models.arrays import Floats
 from crowdmatch.models.labels.candidates import Candidates, find_candidates
-from crowdmatch.models.labels.correction import correct, reweigh
+from crowdmatch.models.labels.correction import correct
 from crowdmatch.models.labels.crowd import Opinion
 from crowdmatch.models.labels.search import fit_models
 from crowdmatch.models.labels.survey import survey
@@ -41,18 +41,16 @@ def fit(problem: LabelProblem, settings: Settings) -> LabelFit:
     simple, detailed = fit_models(problem, candidates, evidence, settings.thread_count)
     ignorance = Opinion(candidates.spread(1 / candidates.sizes), np.zeros_like(simple.push))
     views = (simple, detailed, _weighted_share(candidates, simple.push), ignorance)
-    blend = _default_blend(_error_correlation(problem, candidates, simple))
+    opinion = _blended(views, _blend(_error_correlation(problem, candidates, simple)))
     if candidates.has_expert.any():
-        blend = reweigh(candidates, views, blend, evidence)
-        opinion = correct(problem, candidates, views, _blended(views, blend), evidence)
-    else:
-        opinion = _blended(views, blend)
+        opinion = correct(problem, candidates, views[:-1], opinion, evidence)
     chance = candidates.normalised(opinion.chance * evidence)
     fitted = verdict(problem, candidates, chance, np.abs(opinion.push), settings)
     return replace(fitted, dissent=candidates.totals(np.abs(simple.chance - detailed.chance)) / 2)
 
 
-def _default_blend(correlation: float) -> Floats:
+def _blend(correlation: float) -> Floats:
+    """The weight of each view."""
     share = np.interp(correlation, CORRELATIONS, SHARE_WEIGHTS)
     ignorance = np.interp(correlation, CORRELATIONS, IGNORANCE_WEIGHTS)
     informed = np.array([(1 - share) * (1 - DETAILED_PART), (1 - share) * DETAILED_PART, share])
@@ -70,9 +68,10 @@ def _blended(views: Sequence[Opinion], blend: Floats) -> Opinion:
 def _weighted_share(candidates: Candidates, push: Floats) -> Opinion:
     """Each label's share of the say. A user who is worse than chance backs the other labels."""
     against = candidates.weighted_votes(np.maximum(-push, 0))
-    rivals = candidates.spread(candidates.rivals)
     say = candidates.weighted_votes(np.maximum(push, 0))
-    say += (candidates.spread(candidates.totals(against)) - against) / rivals
+    say += (candidates.spread(candidates.totals(against)) - against) / candidates.spread(
+        candidates.rivals
+    )
     say += candidates.spread(SHARE_SMOOTHING / candidates.sizes)
     return Opinion(candidates.normalised(say), push)
 

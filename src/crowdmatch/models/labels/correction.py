@@ -1,14 +1,13 @@
 """What gold and reviews teach about the models themselves.
 
 The views of a checked task were formed without its expert's label, so they can be marked against
-it. First the blend shifts toward the views that did well. Then a small regression corrects what
-remains: how sure to be, which labels the crowd under-calls, and whose word to take for what.
-Checked tasks need not be a fair sample, as long as they were picked by their answers alone.
+it. A small regression then corrects the blend: how far to trust each view, which labels the crowd
+under-calls, and whose word to take for what. Checked tasks need not be a fair sample, as long
+as they were picked by their answers alone.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -18,30 +17,15 @@ from crowdmatch.models.labels.crowd import Opinion
 from crowdmatch.models.labels.logistic import Entries, fit_softmax
 from crowdmatch.models.problem import LabelProblem
 
-# The checked tasks that the default blend is worth, and the EM steps that move it.
-BLEND_PULL, BLEND_STEPS = 20.0, 10
 # Prior standard deviations, in log odds: of the power of a view, of a label's bias, of the
 # weight of a user's answers, and of that weight when the user gives one label.
-VIEW_SD, LABEL_SD, USER_SD, PAIR_SD = 0.12, 0.35, 0.2, 0.4
+VIEW_SD, LABEL_SD, USER_SD, PAIR_SD = 0.09, 0.35, 0.2, 0.4
 # A view that rules a label out is heard as giving it this chance.
 VIEW_FLOOR = 0.01
 # Users get a weight per label while that makes no more weights than this, or than answers.
 FREE_PAIRS = 2**18
+# On a task with more answers than this each counts for less, or one surprise would move too much.
 FULL_SAY = 8
-
-
-def reweigh(
-    candidates: Candidates, views: Sequence[Opinion], blend: Floats, evidence: Floats
-) -> Floats:
-    """The blend that best explains the checked tasks, drawn toward the given one."""
-    checked = candidates.has_expert
-    marks = np.array([candidates.totals(view.chance * evidence)[checked] for view in views])
-    fitted = blend
-    for _ in range(BLEND_STEPS):
-        credit = fitted[:, None] * marks
-        earned = (credit / credit.sum(axis=0)).sum(axis=1)
-        fitted = (earned + BLEND_PULL * blend) / (checked.sum() + BLEND_PULL)
-    return fitted
 
 
 def correct(
@@ -62,11 +46,8 @@ def correct(
     offset = np.log(blended.chance)
     fitted = fit_softmax(checked, parts, offset[slots], evidence[slots])
 
-    effects = (
-        term.effect(coefficients)
-        for term, coefficients in zip(of_slots + of_answers, fitted, strict=True)
-    )
-    by_slot, by_answer = sum(islice(effects, len(of_slots))), np.asarray(sum(effects))
+    by_slot = _effect(of_slots, fitted[: len(of_slots)])
+    by_answer = _effect(of_answers, fitted[len(of_slots) :])
     chance = candidates.softmax(offset + by_slot + candidates.weighted_votes(by_answer))
     return Opinion(chance, blended.push + by_answer)
 
@@ -82,21 +63,29 @@ class _Term:
     def entries(self, items: Counts, slots: Counts) -> Entries:
         return Entries(slots, self.code[items], self.value[items], self.n_codes)
 
-    def effect(self, coefficients: Floats) -> Floats:
-        return coefficients[self.code] * self.value
+
+def _effect(terms: Sequence[_Term], fitted: Sequence[Floats]) -> Floats:
+    total = np.zeros(len(terms[0].code))
+    for term, coefficients in zip(terms, fitted, strict=True):
+        total += coefficients[term.code] * term.value
+    return total
 
 
 def _slot_terms(candidates: Candidates, views: Sequence[Opinion]) -> list[_Term]:
     one_code = np.zeros_like(candidates.label)
     powers = [_Term(one_code, 1, VIEW_SD * np.log(view.chance + VIEW_FLOOR)) for view in views]
-    return [*powers, _Term(candidates.label, candidates.unnamed + 1, np.full(len(one_code), LABEL_SD))]
+    return [
+        *powers,
+        _Term(candidates.label, candidates.unnamed + 1, np.full(len(one_code), LABEL_SD)),
+    ]
 
 
 def _answer_terms(problem: LabelProblem) -> list[_Term]:
-    # On a task with many answers each counts for less, or one surprise would move too much.
     scale = np.sqrt(FULL_SAY / np.maximum(np.diff(problem.starts), FULL_SAY))[problem.task]
     terms = [_Term(problem.user, problem.n_users, USER_SD * scale)]
     n_pairs = problem.n_users * problem.n_labels
     if n_pairs <= max(FREE_PAIRS, len(problem.user)):
-        terms.append(_Term(problem.user * problem.n_labels + problem.label, n_pairs, PAIR_SD * scale))
+        terms.append(
+            _Term(problem.user * problem.n_labels + problem.label, n_pairs, PAIR_SD * scale)
+        )
     return terms

@@ -39,7 +39,11 @@ def fit_efusion(problem: LabelProblem, settings: Settings) -> LabelFit:
 
 
 def _fit(
-    problem: LabelProblem, candidates: Candidates, evidence: Floats, review: Codes, settings: Settings
+    problem: LabelProblem,
+    candidates: Candidates,
+    evidence: Floats,
+    review: Codes,
+    settings: Settings,
 ) -> LabelFit:
     prior = evidence * _class_prior(problem, settings)[candidates.label]
     log_prior = np.log(prior, out=np.full_like(prior, -np.inf), where=prior > 0)

@@ -48,7 +48,11 @@ def _conjugate_gradients(slots: Slots, design: Entries, offset: Floats, evidence
         return float((coefficients**2).sum() / 2 - np.log(np.maximum(likelihood, 1e-300)).sum())
 
     coefficients, scores = np.zeros(design.n_features), offset
-    direction, last_slope, best = coefficients, np.ones(len(coefficients)), loss(coefficients, scores)
+    direction, last_slope, best = (
+        coefficients,
+        np.ones(len(coefficients)),
+        loss(coefficients, scores),
+    )
     for _ in range(MAX_STEPS):
         chance = slots.softmax(scores)
         surprise = slots.normalised(chance * evidence) - chance

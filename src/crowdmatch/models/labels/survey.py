@@ -78,7 +78,9 @@ def _number_agreement(problem: NumberProblem) -> tuple[Floats, Mask]:
     sizes = np.diff(problem.starts)
 
     def task_mean(values: Floats) -> Floats:
-        return np.bincount(problem.task, values / sizes[problem.task], problem.n_tasks)[problem.task]
+        return np.bincount(problem.task, values / sizes[problem.task], problem.n_tasks)[
+            problem.task
+        ]
 
     expert = np.fmax(problem.gold, problem.review)[problem.task]
     has_expert = ~np.isnan(expert)

@@ -13,7 +13,11 @@ LEAST_DOUBT = 1e-6
 
 
 def verdict(
-    problem: LabelProblem, candidates: Candidates, chance: Floats, weight: Floats, settings: Settings
+    problem: LabelProblem,
+    candidates: Candidates,
+    chance: Floats,
+    weight: Floats,
+    settings: Settings,
 ) -> LabelFit:
     """Each task's likeliest named label. Its difficulty is the share of answers that are wrong."""
     winner, credit, difficulty = _judge(
