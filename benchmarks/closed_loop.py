@@ -86,7 +86,9 @@ POLICIES = {
 }
 
 
-def run(policy: Policy, attention: float, size: simulator.Size = SIZE, seed: int = 0) -> dict[str, float]:
+def run(
+    policy: Policy, attention: float, size: simulator.Size = SIZE, seed: int = 0
+) -> dict[str, float]:
     platform, offered = Platform(simulator.make_world(size, seed), attention), []
     for day in range(size.days):
         offers = None
@@ -118,7 +120,9 @@ def _measure(platform: Platform, tasks: pl.DataFrame) -> dict[str, float]:
 
 def _is_wrong() -> pl.Expr:
     def of_topic(name: str) -> pl.Expr:
-        return pl.lit(pl.Series([getattr(topic, name) for topic in TOPICS], strict=False)).gather("topic")
+        return pl.lit(pl.Series([getattr(topic, name) for topic in TOPICS], strict=False)).gather(
+            "topic"
+        )
 
     estimate, truth = pl.col("estimate"), pl.col("truth")
     error = pl.when(of_topic("relative")).then((estimate / truth).log()).otherwise(estimate - truth)

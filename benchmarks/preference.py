@@ -25,7 +25,9 @@ from crowdmatch.staging import Snapshot, read_logs, stage, stage_frames
 
 SETTINGS = make_settings({})
 CROWDSPRING_NIGHTS = [datetime(2018, 7, 2) + timedelta(days=9 * step) for step in range(10)]
-CALGARY_NIGHTS = [datetime(2012, 10, 1) + timedelta(days=7 * step) for step in range(26)]
+# Few people find a new venue on any one day, so these nights look further ahead.
+CALGARY_AHEAD = timedelta(days=60)
+CALGARY_NIGHTS = [datetime(2012, 7, 1) + step * CALGARY_AHEAD for step in range(6)]
 MIDDLING = simulator.Size(users=5_000, tasks=100_000, days=30, categories=20)
 FOLDS = 5
 
@@ -89,11 +91,11 @@ def bytecup() -> None:
 def calgary() -> None:
     """The same nights with the venues' places, and without."""
     tasks, events = read("foursquare_calgary").values()
+    rankers = {name: RANKERS[name] for name in ("default", "most popular", "random")}
     results = []
     for places, table in ((True, tasks), (False, tasks.drop("lat", "lon"))):
         snapshot_at = partial(stage_frames, {"tasks": table, "events": events}, SETTINGS)
-        rankers = {name: RANKERS[name] for name in ["default", *["most popular"] * (not places)]}
-        result = backtest(snapshot_at, SETTINGS, CALGARY_NIGHTS, rankers)
+        result = backtest(snapshot_at, SETTINGS, CALGARY_NIGHTS, rankers, CALGARY_AHEAD)
         results.append(result.with_columns(places=places))
     show("preference_foursquare_calgary", pl.concat(results))
 
@@ -105,7 +107,9 @@ def categories() -> None:
     right = commonest = 0
     for held in (fold == number for number in range(FOLDS)):
         known = tasks["category"].clone().set(held, None)
-        right += (categorise(tasks["text"], known, SETTINGS) == tasks["category"]).filter(held).sum()
+        right += (
+            (categorise(tasks["text"], known, SETTINGS) == tasks["category"]).filter(held).sum()
+        )
         commonest += (tasks["category"].filter(held) == known.drop_nulls().mode()[0]).sum()
     counts = {"from the title": right, "always the commonest": commonest}
     rows = [{"guess": name, "accuracy": count / tasks.height} for name, count in counts.items()]

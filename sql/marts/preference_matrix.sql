@@ -4,7 +4,7 @@ with acts as (
     select
         events."user",
         events.task,
-        events."time",
+        events.time,
         events.event in ('select', 'complete') as takes,
         events.event = 'complete' as finishes
     from events
@@ -12,7 +12,7 @@ with acts as (
     select
         answers."user",
         answers.task,
-        answers."time",
+        answers.time,
         true as takes,
         true as finishes
     from answers
@@ -24,7 +24,7 @@ dated as (
         acts.task,
         acts.takes,
         acts.finishes,
-        coalesce((epoch_us(acts."time") - epoch_us($at)) / 86400e6, $long_ago)::float as moment
+        coalesce((epoch_us(acts.time) - epoch_us($at)) / 86400e6, $long_ago)::float as moment
     from acts
 )
 
@@ -37,4 +37,7 @@ select
 from dated
 group by dated."user", dated.task
 -- Task codes follow categories, so ties are scrambled, one to one, to keep any run of rows varied.
-order by dated."user", seen, ((dated.task::bigint + dated."user") * 2654435761 % 4294967296)::uinteger
+order by
+    dated."user",
+    seen,
+    ((dated.task::bigint + dated."user") * 2654435761 % 4294967296)::uinteger

@@ -5,7 +5,7 @@ with located as (
         events."user",
         events.lat,
         events.lon,
-        coalesce((epoch_us(events."time") - epoch_us($at)) / 86400e6, $long_ago) as moment
+        coalesce((epoch_us(events.time) - epoch_us($at)) / 86400e6, $long_ago) as moment
     from events
     where events.lat is not null and events.lon is not null
 ),

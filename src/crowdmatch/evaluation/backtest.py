@@ -1,6 +1,6 @@
 """How well each past night's ranking foresaw the tasks that users took the next day.
 
-A case is a returning user who, in the 24 hours after a night, took a task that was open at it.
+A case is a returning user who, in the day after a night, took a task that was open at it.
 Rankings see only the rows before that night, and go by preference alone.
 """
 
@@ -44,6 +44,7 @@ class Night:
     settings: Settings
     takes: pl.DataFrame
     """Before and after the night: user_id, task_id, time."""
+    ahead: timedelta
 
     @cached_property
     def plan(self) -> Plan:
@@ -54,12 +55,12 @@ class Night:
         return self.takes.filter((pl.col("time") < self.snapshot.at).fill_null(True))
 
     @cached_property
-    def next_day(self) -> pl.DataFrame:
+    def later(self) -> pl.DataFrame:
         """What a sample of returning users went on to take: user, slot."""
         at, crowd = self.snapshot.at, self.plan.crowd
         users = crowd.ids.to_frame().with_row_index("user").filter(~crowd.blocked)
         takes = (
-            self.takes.filter(pl.col("time").is_between(at, at + A_DAY, closed="left"))
+            self.takes.filter(pl.col("time").is_between(at, at + self.ahead, closed="left"))
             .join(self.earlier, on="user_id", how="semi")
             .join(users, on="user_id")
             .join(self.plan.tasks.with_row_index("slot").filter("open"), on="task_id")
@@ -70,7 +71,7 @@ class Night:
 
     @cached_property
     def users(self) -> Codes:
-        return self.next_day["user"].unique().sort().to_numpy()
+        return self.later["user"].unique().sort().to_numpy()
 
     def allowed(self, slots: Codes, preference: np.ndarray) -> pl.DataFrame:
         """A ranking from a preference for each of `slots`, or for each of `users` and `slots`."""
@@ -125,11 +126,12 @@ def backtest(
     settings: Settings,
     nights: int | Sequence[datetime] = NIGHTS,
     rankers: Mapping[str, Ranker] = RANKERS,
+    ahead: timedelta = A_DAY,
 ) -> pl.DataFrame:
     """A row per ranking: ranking, ndcg_at_10, hit_rate, recall, cases.
 
     `snapshot_at(None)` holds every row. `nights` gives UTC instants, or else how many midnights
-    to spread over the later half of the logs.
+    to spread over the later half of the logs. `ahead` is how long after each a take still counts.
     """
     settings = settings.model_copy(update=BY_PREFERENCE_ALONE)
     takes = _takes(snapshot_at(None), settings)
@@ -137,7 +139,7 @@ def backtest(
         raise InputError("A backtest needs answers or selections with times, and there are none.")
     cases = []
     for at in _midnights(takes, nights, settings) if isinstance(nights, int) else nights:
-        night = Night(snapshot_at(at), settings, takes)
+        night = Night(snapshot_at(at), settings, takes, ahead)
         if len(night.users):
             cases += [_score(night, name, ranker(night)) for name, ranker in rankers.items()]
     if not cases:
@@ -176,11 +178,13 @@ def _midnights(takes: pl.DataFrame, count: int, settings: Settings) -> list[date
 
 def _score(night: Night, name: str, ranking: pl.DataFrame) -> pl.DataFrame:
     """A row for each case. Ties are broken at random."""
-    ranking = ranking.with_columns(luck=night.plan.random(night.settings, "ties").random(len(ranking)))
+    ranking = ranking.with_columns(
+        luck=night.plan.random(night.settings, "ties").random(len(ranking))
+    )
     ranked = ranking.sort("user", -pl.col("preference"), "luck").select(
         "user", "slot", place=pl.int_range(pl.len()).over("user")
     )
-    found = night.next_day.join(ranked.filter(pl.col("place") < CUTOFF), ["user", "slot"], "left")
+    found = night.later.join(ranked.filter(pl.col("place") < CUTOFF), ["user", "slot"], "left")
     found = found.sort("user", "slot")
     case = found["user"].rle_id().to_numpy()
     place = found["place"].fill_null(CUTOFF).to_numpy()

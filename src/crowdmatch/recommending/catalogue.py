@@ -5,13 +5,14 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from crowdmatch.models.preference.records import CATEGORY, Catalogue, Singles, Trait
+from crowdmatch.models.preference.records import CATEGORY, COLUMN, Catalogue, Singles, Trait
 from crowdmatch.recommending.past import places_of, singles
 from crowdmatch.staging.snapshot import Snapshot
 
 HOURS_PER_PART_OF_DAY = 4
-# An attribute with more distinct numbers than this is a quantity, and is cut into bands.
 MOST_NUMBERED_CLASSES = 24
+TASKS_PER_ID = 10
+# A quantity is cut into this many bands of equal size.
 BANDS = 8
 # A value that fewer tasks share, such as a link, says nothing about another task.
 LEAST_TASKS_PER_VALUE = 2
@@ -19,7 +20,7 @@ LEAST_TASKS_PER_VALUE = 2
 
 def catalogue_of(snapshot: Snapshot) -> Catalogue:
     tasks = snapshot.tasks
-    columns = {f"column {column.name}": column for column in snapshot.attributes}
+    columns = {COLUMN + column.name: column for column in snapshot.attributes}
     traits = {name: _attribute(columns[name]) for name in sorted(columns)}
     traits["opening time"] = _numbered(tasks["opens_at"].dt.hour() // HOURS_PER_PART_OF_DAY)
     category = Trait.of(tasks["category"].to_numpy(writable=True), len(snapshot.categories))
@@ -47,17 +48,19 @@ def _relative_pay(payment: pl.Series) -> Singles:
 
 def _attribute(text: pl.Series) -> Trait:
     numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
-    if numbers.null_count() == text.null_count() and numbers.n_unique() > MOST_NUMBERED_CLASSES:
-        if not _are_ids(numbers.drop_nulls()):
-            return _numbered(((numbers.rank("min") - 1) / numbers.count() * BANDS).floor())
+    if numbers.null_count() == text.null_count() and _is_a_quantity(numbers.drop_nulls()):
+        return _numbered(((numbers.rank("min") - 1) / numbers.count() * BANDS).floor())
     counts = text.drop_nulls().alias("value").value_counts()
     shared = counts.filter(pl.col("count") >= LEAST_TASKS_PER_VALUE).sort("count", "value")
     return _numbered(text.cast(pl.Enum(shared["value"]), strict=False).to_physical())
 
 
-def _are_ids(numbers: pl.Series) -> bool:
-    """Whole numbers that repeat a lot, such as a requester's id."""
-    return bool((numbers == numbers.floor()).all()) and 10 * numbers.n_unique() <= len(numbers)
+def _is_a_quantity(numbers: pl.Series) -> bool:
+    """Rather than a few classes, or whole numbers that repeat a lot, such as a requester's id."""
+    distinct, whole = numbers.n_unique(), (numbers == numbers.floor()).all()
+    return distinct > MOST_NUMBERED_CLASSES and not (
+        whole and TASKS_PER_ID * distinct <= len(numbers)
+    )
 
 
 def _numbered(number: pl.Series) -> Trait:

@@ -31,12 +31,10 @@ def mix_in_gold(plan: Plan, offers: pl.DataFrame, settings: Settings) -> pl.Data
         for group in np.split(users, range(USERS_AT_ONCE, len(users), USERS_AT_ONCE))
     )
     is_new = plan.crowd.new[offers["user"].to_numpy()]
-    theirs = offers.filter(is_new)
-    theirs = theirs.with_columns(
-        gold=plan.tasks["gold"].gather(theirs["slot"]), luck=rng.random(theirs.height)
-    )
+    theirs, others = offers.filter(is_new), offers.filter(~is_new)
+    theirs = _marked(plan, theirs, others, rng)
     mixed = _swap_in(theirs, _top_up(drawn, theirs, share), settings.top)
-    lists = [offers.filter(~is_new), *(rows.select(offers.columns) for rows in mixed)]
+    lists = [others, *(rows.select(offers.columns) for rows in mixed)]
     return pl.concat(lists).sort("user", "slot")
 
 
@@ -51,6 +49,17 @@ def _draw(plan: Plan, users: Codes, gold: Codes, count: int, settings: Settings)
     return drawn.filter(pl.col("luck").is_finite()).sort("user", "luck", "slot").drop("luck")
 
 
+def _marked(
+    plan: Plan, offers: pl.DataFrame, others: pl.DataFrame, rng: np.random.Generator
+) -> pl.DataFrame:
+    """An offer is `vital` if its task would be short of offers without it."""
+    tasks, slot = plan.tasks, offers["slot"].to_numpy()
+    lacking = tasks["needed"] - np.bincount(others["slot"], minlength=tasks.height)
+    offers = offers.with_columns(gold=tasks["gold"].gather(slot), luck=rng.random(len(slot)))
+    turn = pl.col("luck").rank("ordinal").over("slot")
+    return offers.with_columns(vital=turn <= lacking.gather(slot))
+
+
 def _top_up(drawn: pl.DataFrame, offers: pl.DataFrame, share: int) -> pl.DataFrame:
     """What is still wanted of the draw, given the gold that lists already hold."""
     held = offers.filter("gold")
@@ -63,7 +72,9 @@ def _top_up(drawn: pl.DataFrame, offers: pl.DataFrame, share: int) -> pl.DataFra
     )
 
 
-def _swap_in(offers: pl.DataFrame, gold: pl.DataFrame, top: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _swap_in(
+    offers: pl.DataFrame, gold: pl.DataFrame, top: int
+) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The offers that stay and the gold that joins them.
 
     Each gold task gets a random ordinary offer as its double, which leaves if the list is full.
@@ -72,7 +83,7 @@ def _swap_in(offers: pl.DataFrame, gold: pl.DataFrame, top: int) -> tuple[pl.Dat
         offers.with_columns(listed=pl.len().over("user").cast(pl.Int64))
         .filter(~pl.col("gold"))
         .join(gold, on="user", how="semi")
-        .sort("user", "luck", "slot")
+        .sort("user", "vital", "luck", "slot")
         .with_columns(turn=pl.int_range(pl.len()).over("user"))
         .rename({"slot": "double"})
     )

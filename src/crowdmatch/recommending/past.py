@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.models.arrays import Codes
+from crowdmatch.models.compiled import map_in_threads
 from crowdmatch.models.preference.places import to_places
 from crowdmatch.models.preference.records import LONG_AGO, Columns, History, Singles, Visits
 from crowdmatch.settings import Settings
@@ -16,7 +17,8 @@ from crowdmatch.staging.marts import run_sql
 from crowdmatch.staging.snapshot import Snapshot
 
 # The preference matrix is built for a range of users at a time, which bounds DuckDB's memory.
-ROWS_AT_ONCE = 1_500_000
+ROWS_AT_ONCE = 1_000_000
+MOST_PARTS = 64
 UPTAKE_COUNTS = ("looks", "takes", "takes_in_a_day", "takes_in_three_days")
 
 
@@ -78,13 +80,17 @@ def preference_matrix(snapshot: Snapshot, at: datetime, settings: Settings) -> p
     """`preference_matrix.sql`, with days counted from `at`."""
     events = snapshot.events.select("user", "task", "event", "time")
     answers = snapshot.answers.select("user", "task", "time")
-    n_parts = 1 + (events.height + answers.height) // ROWS_AT_ONCE
-    parts = []
-    for first, end in pairwise(np.linspace(0, snapshot.users.height, n_parts + 1, dtype=int)):
-        theirs = pl.col("user").is_between(first, end, closed="left")
+    n_parts = min(1 + (events.height + answers.height) // ROWS_AT_ONCE, MOST_PARTS)
+    # DuckDB scans a frame on one thread, so it is the parts that run side by side.
+    alone = settings.model_copy(update={"threads": 1})
+
+    def part(users: tuple[int, int]) -> pl.DataFrame:
+        theirs = pl.col("user").is_between(*users, closed="left")
         tables = {"events": events.filter(theirs), "answers": answers.filter(theirs)}
-        parts.append(run_sql("marts/preference_matrix", settings, _clock(at), **tables))
-    return pl.concat(parts)
+        return run_sql("marts/preference_matrix", alone, _clock(at), **tables)
+
+    cuts = np.linspace(0, snapshot.users.height, n_parts + 1, dtype=int).tolist()
+    return pl.concat(map_in_threads(part, pairwise(cuts), settings.thread_count))
 
 
 def _clock(at: datetime) -> dict[str, object]:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.models.arrays import Codes, Mask
-from crowdmatch.models.preference.features import Pairs, task_features
+from crowdmatch.models.preference.features import TIMING, Pairs, task_features
 from crowdmatch.models.preference.records import (
     LONG_AGO,
     Catalogue,
@@ -28,10 +28,21 @@ EXAMPLES = 70_000
 LEAST_NIGHTS = 7
 MOST_NIGHTS = 365
 MOST_PER_VISIT = 30
-UNSEEN_PER_TAKE = 4
+# The fewer takes there are, the more unseen tasks each can be set against.
+UNSEEN_PER_TAKE = (4, 12)
 # Nights are replayed when they hold this share of the choices that could be used.
 LEAST_SHARE_BY_NIGHT = 0.2
 FOLDS = 8
+# A choice that is not `real` is a task drawn as unseen.
+_NO_CHOICES = pl.DataFrame(
+    schema={
+        "user": pl.Int32,
+        "task": pl.Int32,
+        "taken": pl.Boolean,
+        "real": pl.Boolean,
+        "moment": pl.Float32,
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,7 @@ class Replay:
         rng = np.random.default_rng(self.settings.seed)
         nights = pl.concat([_NO_CHOICES, *self._nights(rng)])
         usable = min(self.past.matrix.height, self._choices_wanted)
-        if nights["seen"].sum() >= LEAST_SHARE_BY_NIGHT * usable:
+        if nights["real"].sum() >= LEAST_SHARE_BY_NIGHT * usable:
             return self._describe(nights, self.past.matrix, self.past.history)
         folds = list(self._folds(rng))
         return Examples(
@@ -61,7 +72,13 @@ class Replay:
 
     @property
     def _choices_wanted(self) -> int:
-        return EXAMPLES // (1 if self.past.history.has_passes else 1 + UNSEEN_PER_TAKE)
+        return EXAMPLES // (1 + self._unseen_per_take)
+
+    @property
+    def _unseen_per_take(self) -> int:
+        if self.past.history.has_passes:
+            return 0
+        return int(np.clip(EXAMPLES // (1 + self.past.matrix.height) - 1, *UNSEEN_PER_TAKE))
 
     def _nights(self, rng: np.random.Generator) -> Iterator[pl.DataFrame]:
         """Newest first, what users did in the day after a night with the tasks open at it."""
@@ -77,7 +94,7 @@ class Replay:
             rows = self.past.matrix[np.flatnonzero(night == moment)]
             rows = rows.filter(is_open[rows["task"].to_numpy()])
             choices = self._choices(rows, is_open, self._choices_wanted // LEAST_NIGHTS, rng)
-            wanted -= int(choices["seen"].sum())
+            wanted -= int(choices["real"].sum())
             yield choices.with_columns(moment=pl.lit(moment, pl.Float32))
 
     def _lives(self) -> tuple[Singles, Singles]:
@@ -100,7 +117,7 @@ class Replay:
             # How things stand tonight says nothing of how they stood when these were chosen.
             unknown = np.full(len(found.taken), np.nan, np.float32)
             yield Examples({**found.columns, **dict.fromkeys(TIMING, unknown)}, found.taken)
-            wanted -= int(choices["seen"].sum())
+            wanted -= int(choices["real"].sum())
             if wanted <= 0:
                 return
 
@@ -108,21 +125,21 @@ class Replay:
         self, rows: pl.DataFrame, is_open: Mask, most: int, rng: np.random.Generator
     ) -> pl.DataFrame:
         """About `most` of the matrix rows, by whole users, with unseen tasks added if need be."""
-        rows = rows.select("user", "task", taken=pl.col("taken").is_not_null(), seen=True)
+        rows = rows.select("user", "task", taken=pl.col("taken").is_not_null(), real=True)
         user = rows["user"].to_numpy()
         _, visit, size = np.unique(user, return_inverse=True, return_counts=True)
         share = most / max(np.minimum(size, MOST_PER_VISIT).sum(), 1)
         kept = (rng.random(len(size)) < share)[visit]
         rows = rows.filter(kept & (rng.random(len(user)) * size[visit] < MOST_PER_VISIT))
-        if self.past.history.has_passes or rows.is_empty():
+        if not self._unseen_per_take or rows.is_empty():
             return rows
-        user = rows["user"].to_numpy().repeat(UNSEEN_PER_TAKE)
+        user = rows["user"].to_numpy().repeat(self._unseen_per_take)
         task = rng.choice(np.flatnonzero(is_open).astype(np.int32), len(user))
-        unseen = pl.DataFrame({"user": user, "task": task}).with_columns(taken=False, seen=False)
+        unseen = pl.DataFrame({"user": user, "task": task}).with_columns(taken=False, real=False)
         return pl.concat([rows, unseen])
 
     def _describe(self, choices: pl.DataFrame, matrix: pl.DataFrame, history: History) -> Examples:
-        choices = self._without_known(choices).sort("moment", "user", "task", "seen")
+        choices = self._without_known(choices).sort("moment", "user", "task", "real")
         visit = choices.select(pl.struct("moment", "user").rle_id()).to_series()
         firsts = choices.filter(visit.is_first_distinct())
         visits = self.past.visits(_codes(firsts["user"]), singles(firsts["moment"]))
@@ -134,37 +151,13 @@ class Replay:
 
     def _without_known(self, choices: pl.DataFrame) -> pl.DataFrame:
         """Drop the tasks drawn as unseen that the user had in fact met by the end of that day."""
-        if choices["seen"].all():
+        if choices["real"].all():
             return choices
         met = self.past.matrix.select("user", "task", met="seen")
         met = met.filter(pl.col("user").is_in(choices["user"].unique().implode()))
         choices = choices.join(met, on=["user", "task"], how="left")
         known = (pl.col("met") < pl.col("moment") + 1).fill_null(False)
-        return choices.filter(pl.col("seen") | ~known)
-
-
-TIMING = (
-    "age",
-    "days_left",
-    "life_spent",
-    "takes_in_a_day",
-    "takes_in_three_days",
-    "takes_per_day",
-    "idle_days",
-    "age_over_usual",
-    "days_left_over_usual",
-    "opened_since_visit",
-    "usual_hours_open",
-)
-_NO_CHOICES = pl.DataFrame(
-    schema={
-        "user": pl.Int32,
-        "task": pl.Int32,
-        "taken": pl.Boolean,
-        "seen": pl.Boolean,
-        "moment": pl.Float32,
-    }
-)
+        return choices.filter(pl.col("real") | ~known)
 
 
 def _codes(column: pl.Series) -> Codes:

@@ -79,9 +79,9 @@ def _turns(plan: Plan, settings: Settings) -> Codes:
 
 
 def _rounds(choices: np.ndarray, needed: float, settings: Settings) -> Rounds:
-    """Exploring is spaced out. Covering takes the lower half, which few reach, or more if it must."""
+    """Exploring is spaced out. Covering takes the lower half, which few reach, or more."""
     top, explored = settings.top, settings.explored_categories
     place = np.arange(min(top, choices.max(initial=0)))
     exploring = np.isin(place, (2 * np.arange(explored) + 1) * top // (2 * explored or 1))
-    to_cover = math.ceil(PICKS_PER_OFFER_LACKING * needed / max(np.count_nonzero(choices), 1))
+    to_cover = math.ceil(PICKS_PER_OFFER_LACKING * needed / ((choices > 0).sum() or 1))
     return Rounds(exploring, covering=place >= min(top // 2, top - to_cover))

@@ -24,6 +24,20 @@ from crowdmatch.models.preference.walks import count_before, likeness_of_takers,
 # How many tasks' worth of the platform's habits each user starts with.
 PRIOR_TASKS = 3
 HOURS = 24
+# The columns that mean nothing unless a visit has its true moment.
+TIMING = (
+    "age",
+    "days_left",
+    "life_spent",
+    "takes_in_a_day",
+    "takes_in_three_days",
+    "takes_per_day",
+    "idle_days",
+    "age_over_usual",
+    "days_left_over_usual",
+    "opened_since_visit",
+    "usual_hours_open",
+)
 
 
 def task_features(catalogue: Catalogue, task: Codes, moment: Singles, uptake: Columns) -> Columns:

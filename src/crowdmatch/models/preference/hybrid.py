@@ -75,7 +75,7 @@ class HybridPreference:
         return cls(catalogue, tasks, origins, content, weights, user_factors, task_factors, ratings)
 
     def appeal(self) -> Singles:
-        return self.task_factors[self.tasks, 0]
+        return self.task_factors[:, 0].take(self.tasks)
 
     def sketch(self, visits: Visits, slot: Codes) -> Singles:
         return self._for_all(visits.user, self.tasks[slot])
@@ -90,13 +90,12 @@ class HybridPreference:
         )
 
     def by_category(self, visits: Visits) -> Singles:
-        # Task codes follow categories, so even steps through a category's range sample it.
-        size = np.bincount(self.catalogue.category.code)
+        starts = self.catalogue.category_starts
         means = []
-        for first, count in zip(size.cumsum() - size, size, strict=True):
-            task = first + np.arange(0, count, -(-count // TASKS_PER_CATEGORY), dtype=np.int32)
+        for first, count in zip(starts[:-1], np.diff(starts), strict=True):
+            task = np.arange(first, first + count, -(-count // TASKS_PER_CATEGORY), dtype=np.int32)
             means.append(self._for_all(visits.user, task).mean(axis=1))
-        return np.array(means, np.float32).reshape(len(size), len(visits)).T
+        return np.array(means, np.float32).reshape(len(means), len(visits)).T
 
     def _for_all(self, user: Codes, task: Codes) -> Singles:
         known = self.ratings[user][:, task].toarray()

@@ -17,6 +17,7 @@ from crowdmatch.models.preference.linear import Linear, fit_linear
 from crowdmatch.models.preference.model import Cause, Judgement
 from crowdmatch.models.preference.records import (
     CATEGORY,
+    COLUMN,
     Catalogue,
     Columns,
     History,
@@ -90,7 +91,7 @@ class LearntPreference:
         return self.sketcher.draw(visits, slot, self.history, self.catalogue)
 
     def by_category(self, visits: Visits) -> Singles:
-        _, example = np.unique(self.catalogue.category.code, return_index=True)
+        example = self.catalogue.category_starts[:-1]
         slates = Slates.crossing(visits, example.astype(np.int32))
         taste = Pairs(slates, self.history, self.catalogue).taste(CATEGORY)
         preference: Singles = expit(self.linear.terms(taste))
@@ -106,8 +107,11 @@ class LearntPreference:
         ]
         for name in self.catalogue.traits:
             taste = term[f"lift:{name}"] + term.get(f"readiness:{name}", 0)
-            cause = Cause.CATEGORY if name == CATEGORY else Cause.ATTRIBUTE
-            claims.append((cause, taste, columns[f"taken:{name}"] > 0))
+            taken = columns[f"taken:{name}"] > 0
+            if name == CATEGORY:
+                claims.append((Cause.CATEGORY, taste, taken))
+            elif name.startswith(COLUMN):
+                claims.append((Cause.ATTRIBUTE, taste, taken & (columns[f"code:{name}"] > 0)))
         if "distance" in term:
             near = columns["distance"] < self.linear.typical["distance"]
             claims.append((Cause.DISTANCE, term["distance"] + term["detour"], near))

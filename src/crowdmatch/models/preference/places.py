@@ -14,7 +14,7 @@ EARTH_RADIUS_KM = 6371.0088
 def to_places(lat: Floats, lon: Floats) -> Singles:
     lat, lon = np.radians(lat), np.radians(lon)
     unit = [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat) + 0 * lon]
-    return (EARTH_RADIUS_KM * np.stack(unit)).astype(np.float32)
+    return np.asarray(EARTH_RADIUS_KM * np.stack(unit), np.float32)
 
 
 def chord_km(here: Singles, there: Singles) -> Singles:

@@ -16,6 +16,8 @@ Columns = Mapping[str, Singles]
 LONG_AGO = -1e6
 """The moment of a row without a time."""
 CATEGORY = "category"
+COLUMN = "column "
+"""Starts the name of a trait that is one of the platform's own columns."""
 # With a smaller share of tasks passed over, the platform does not really log browsing.
 MIN_PASSED_SHARE = 0.1
 
@@ -29,7 +31,7 @@ class Trait:
     """Per code, the share of all tasks that have it."""
 
     @classmethod
-    def of(cls, code: Codes, n_codes: int = 1) -> Self:
+    def of(cls, code: Codes, n_codes: int = 0) -> Self:
         count = np.bincount(code, minlength=n_codes) + 0.5
         return cls(code, (count / count.sum()).astype(np.float32))
 
@@ -49,6 +51,11 @@ class Catalogue:
     @property
     def category(self) -> Trait:
         return self.traits[CATEGORY]
+
+    @property
+    def category_starts(self) -> Counts:
+        """Task codes follow categories: category c has `starts[c]:starts[c + 1]`."""
+        return starts_of(self.category.code, len(self.category.share))
 
     @cached_property
     def has_places(self) -> bool:
@@ -103,9 +110,9 @@ class History:
         return len(self.task) - len(self.taker) > MIN_PASSED_SHARE * len(self.task)
 
     def only(self, rows: Mask) -> Self:
-        columns = (owners_of(self.starts), self.task, self.seen, self.taken)
-        user, task, seen, taken = (column[rows] for column in columns)
-        return self.of(user, task, seen, taken, self.n_users, len(self.taker_starts) - 1)
+        user, task = owners_of(self.starts)[rows], self.task[rows]
+        sizes = self.n_users, len(self.taker_starts) - 1
+        return self.of(user, task, self.seen[rows], self.taken[rows], *sizes)
 
 
 @dataclass(frozen=True)
