@@ -108,10 +108,10 @@ def explain_user(night: Path, user_id: str) -> UserExplanation:
         user_id=user_id,
         answers=answers.height,
         categories=records(categories),
-        flags=records(rows("flags")),
+        flags=records(rows("flags").sort("category", "flag")),
         costly_answer_count=costly.height,
         costly_answers=records(costly.select(*CostlyAnswer.__annotations__).head(MOST_EXAMPLES)),
-        recommendations=records(rows("recommendations")),
+        recommendations=records(rows("recommendations").sort("rank")),
         reject_count=rejects.height,
         rejects=records(rejects.head(MOST_EXAMPLES)),
     )

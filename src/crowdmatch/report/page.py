@@ -26,7 +26,7 @@ def write_report(
     """
     table = partial(scan, night)
     truths, reliability = table("truths"), table("reliability")
-    queue = table("review_queue").collect()
+    queue = table("review_queue").sort("rank").collect()
     flagged = people.flagged(table("flags").collect())
     demand = backlog.demand(table("open_tasks").collect())
     rejected = backlog.rejected(table("rejects"))

@@ -51,8 +51,8 @@ def simulate(folder: Path, size: Size, seed: int = 0, file_format: str = "csv") 
             if table.height:
                 write(table, dated / f"{name}.{file_format}")
         truths.append(hidden)
-    pl.concat(truths).write_parquet(truth / "truth.parquet")
     world.users.write_parquet(truth / "users.parquet")
+    pl.concat(truths).write_parquet(truth / "truth.parquet")  # Last: it marks a finished run.
     return Summary(logs, truth, dict(rows), size.first_day, size.date_of(size.days - 1))
 
 
