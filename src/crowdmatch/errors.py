@@ -23,8 +23,3 @@ def describe(error: BaseException) -> str:
         return "The disk is full; free some space and run again."
     first_line = str(error).strip().partition("\n")[0]
     return f"{type(error).__name__}: {first_line}"
-
-
-def printable(text: str) -> str:
-    """Users' text with its control characters spelt out, so that it cannot steer a terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

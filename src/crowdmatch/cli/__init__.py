@@ -7,8 +7,9 @@ from types import FrameType
 
 import click
 
-from crowdmatch.cli import files, homes, nights, trials
-from crowdmatch.errors import CrowdmatchError, describe, printable
+from crowdmatch.cli import evaluate, homes, infer, nights, simulate
+from crowdmatch.errors import CrowdmatchError, describe
+from crowdmatch.phrases import printable
 
 COMMANDS = [
     nights.demo,
@@ -19,9 +20,9 @@ COMMANDS = [
     homes.explain,
     homes.sheet,
     homes.withdraw,
-    files.infer,
-    trials.evaluate,
-    trials.simulate,
+    infer.infer,
+    evaluate.evaluate,
+    simulate.simulate,
 ]
 
 

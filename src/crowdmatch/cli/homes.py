@@ -9,6 +9,7 @@ import click
 
 from crowdmatch.cli.options import home_option, json_option, night_option, with_settings
 from crowdmatch.cli.terminal import say, say_each
+from crowdmatch.phrases import count
 from crowdmatch.settings import Settings
 
 if TYPE_CHECKING:
@@ -89,7 +90,8 @@ def sheet(target: Path, home: Path, day: date | None) -> None:
     """
     from crowdmatch.explain.sheet import write_review_sheet
 
-    say("Wrote", f"{write_review_sheet(_results_folder(home, day), target):,} tasks to {target}")
+    tasks = write_review_sheet(_results_folder(home, day), target)
+    say("Wrote", f"{count(tasks, 'task')} to {target}")
 
 
 @click.command()
@@ -103,7 +105,7 @@ def withdraw(name: str, home: Path, undo: bool, settings: Settings) -> None:
     from crowdmatch.store.withdrawing import set_withdrawn
 
     rows = set_withdrawn(Home(home), name, not undo, settings)
-    say("Restored" if undo else "Withdrawn", f"{name} (rows: {rows:,})")
+    say("Restored" if undo else "Withdrawn", f"{name}, with {count(rows, 'row')}")
     say("Next", "run or backfill to bring the published nights in line")
 
 

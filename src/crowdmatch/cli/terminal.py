@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import click
 
-from crowdmatch.errors import printable
+from crowdmatch.phrases import count, printable
 from crowdmatch.progress import News, listening
 
 ITEMS_SHOWN = 5
@@ -31,7 +31,7 @@ def say_counts(read: Mapping[str, int], written: Mapping[str, int], ignored: lis
         more = f" and {len(ignored) - ITEMS_SHOWN:,} more" if len(ignored) > ITEMS_SHOWN else ""
         say("Ignored", ", ".join(ignored[:ITEMS_SHOWN]) + more)
     if rejected := written["rejects"]:
-        say("Rejected", f"{rejected:,} rows; rejects.parquet says why", "yellow")
+        say("Rejected", f"{count(rejected, 'row')}; rejects.parquet says why", "yellow")
     else:
         say("Rejected", "nothing")
     details = {"rejects", "contributions", "task_details", "open_tasks"}
@@ -39,7 +39,7 @@ def say_counts(read: Mapping[str, int], written: Mapping[str, int], ignored: lis
 
 
 def counts(rows: Mapping[str, int]) -> str:
-    return ", ".join(f"{name} {count:,}" for name, count in rows.items() if count) or "no rows"
+    return ", ".join(f"{name} {size:,}" for name, size in rows.items() if size) or "no rows"
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The commands for trying things out."""
+"""The command that makes up logs."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,16 +6,10 @@ from typing import Any
 
 import click
 
-from crowdmatch.cli.options import FILE, FOLDER, json_option, with_settings
+from crowdmatch.cli.options import FOLDER
 from crowdmatch.cli.terminal import counts, say, showing_progress
-from crowdmatch.settings import Settings
 
 COUNT = click.IntRange(min=1)
-
-
-@click.command()
-def evaluate() -> None:
-    """x"""
 
 
 @click.command()
