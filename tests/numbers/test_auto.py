@@ -45,6 +45,14 @@ def test_small_tasks_are_as_accurate_as_large_ones(small, large):
     assert max(np.median(width[:small]), np.median(width[small:])) < 1
 
 
+def test_small_counts_that_all_agree_on_are_not_moved_by_large_ones():
+    truth = np.concatenate([np.arange(25) % 5 + 8, 1e6 * spread_truths(100) / 65]).round()
+    parts = sensors(truth / truth, 0.005, bias=[-0.01, 0, 0, 0.005, 0.02])
+    given = {user: list((truth * part).round()) for user, part in parts.items()}
+    given["s0"][:25] = [None] * 25
+    assert estimates(infer_numbers(given)) == pytest.approx(truth, rel=0.02)
+
+
 @pytest.mark.parametrize("noise", [0, 0.2, 1])
 @pytest.mark.parametrize("others", [2, 5])
 def test_a_sensor_that_reads_high_is_corrected(noise, others):
@@ -127,6 +135,15 @@ def test_rounded_ratings_are_averaged_and_stay_on_their_scale():
     found = estimates(infer_numbers(given))
     assert found[-1] == 1
     assert np.mean(found % 1 > 0) > 0.7
+
+
+def test_gold_on_the_steps_of_a_scale_puts_the_estimates_there():
+    truth = np.random.default_rng(0).integers(1, 6, 200)
+    given = {
+        user: values.round().clip(1, 5)
+        for user, values in sensors(truth, [0.8] * 7, seed=1).items()
+    }
+    assert np.mean(estimates(infer_numbers(given, truth[:20])) == truth) > 0.8
 
 
 def test_users_at_odds_put_a_task_first_in_the_queue():

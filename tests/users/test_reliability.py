@@ -74,7 +74,7 @@ def test_one_answer_leaves_a_user_near_the_prior(label):
 
 @pytest.mark.parametrize("tasks", [1, 30])
 def test_gold_that_nobody_chose_costs_reliability(tasks):
-    answers = answer_rows({user: TRUTH[:tasks] for user in "abc"})
+    answers = answer_rows(dict.fromkeys("abc", TRUTH[:tasks]))
     before, after = (crowdmatch.infer(answers, gold=expert_rows(gold)) for gold in ([], ["c1"]))
     assert by_task(after)["label"][0] == "c1"
     assert profile(after, "a")["reliability"] < profile(before, "a")["reliability"]

@@ -60,7 +60,7 @@ class NumberLoss:
         if keep_gold:
             truth = np.where(self.is_gold, self.problem.gold, truth)
         miss: Floats = self.problem.number - truth[self.problem.task]
-        return np.minimum(np.abs(miss), LARGEST_MISS) ** 2
+        return np.square(np.clip(miss, -LARGEST_MISS, LARGEST_MISS))
 
     def result(self, weights: Floats, expertise: Floats, settings: Settings) -> NumberFit:
         belief = weighted_belief(self.problem, self._means(weights), weights[self.problem.user])

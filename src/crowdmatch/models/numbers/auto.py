@@ -13,6 +13,7 @@ from crowdmatch.models.numbers import agreement
 from crowdmatch.models.numbers.belief import SHARED_ERROR, Belief, conclude, known_values
 from crowdmatch.models.numbers.calibration import Feature, calibrate
 from crowdmatch.models.numbers.crowd import Crowd, fit_crowd
+from crowdmatch.models.numbers.ratings import onto_steps, within_ends
 from crowdmatch.models.numbers.record import second_opinion
 from crowdmatch.models.numbers.scales import GROSS, in_scales, task_scales
 from crowdmatch.models.problem import NumberFit, NumberProblem
@@ -23,8 +24,6 @@ SLOPE = 0.3
 """How far from 1 the slope of the truth on the crowd's value is expected to be."""
 BLEND = 0.5
 """How much of the way to another opinion the truth is expected to lie."""
-PILE = 0.15
-"""When this share of answers is the lowest or the highest, that is the end of a rating scale."""
 CHEAP_AGREEMENT = 1.5
 """The least noise, over the chance that answers to different tasks are equal."""
 
@@ -55,9 +54,8 @@ def fit(problem: NumberProblem, settings: Settings) -> NumberFit:
     if trust.sum() > 1:
         truth = np.nan_to_num(in_scales(known - centre, scale))
         belief = _corrected(problem, belief, crowd, score, truth, trust)
-    return conclude(
-        problem, replace(belief, estimate=_within_ends(problem, belief, known)), settings
-    )
+    belief = replace(belief, estimate=within_ends(problem, belief.estimate, known))
+    return onto_steps(problem, conclude(problem, belief, settings), known)
 
 
 def _trust(problem: NumberProblem, settings: Settings) -> Floats:
@@ -81,6 +79,7 @@ def _corrected(
         Feature(_level(problem, belief), SLOPE),
         Feature(opinion - crowd.value, BLEND),
         Feature(mean - crowd.value, BLEND),
+        Feature(-crowd.value, BLEND),  # A score of 0 is the median.
     ]
     found = calibrate(features, truth - crowd.value, trust, crowd.variance, crowd.noise)
     part = np.clip(found.coefficients[2], 0, 1)
@@ -105,13 +104,3 @@ def _level(problem: NumberProblem, belief: Belief) -> Floats:
 
 def _shares(problem: NumberProblem, weight: Floats) -> Floats:
     return weight / totals(problem.task, weight, problem.n_tasks)[problem.task]
-
-
-def _within_ends(problem: NumberProblem, belief: Belief, known: Floats) -> Floats:
-    """Removing a bias must not carry an estimate off the end of a rating scale."""
-    values = np.concatenate([problem.number, known[~np.isnan(known)]])
-    low, high = (
-        end if np.sum(problem.number == end) > PILE * len(problem.number) else None
-        for end in (values.min(), values.max())
-    )
-    return np.clip(belief.estimate, low, high)

@@ -67,11 +67,10 @@ def calibrate(
     mean, covariance = _average_subsets(fitted, trust.sum())
 
     correction, unsure = np.einsum("jk,k->j", inputs, mean), _quadratic(inputs, covariance)
-    shared = fitted.shared + unsure
-    # What each expert's task would have missed by, had it been left out of the fit.
-    left_out = (miss - correction)[seen] / np.maximum(1 - fitted.precision * unsure[seen], 0.1)
-    reach = _reach(np.abs(left_out) / np.sqrt(variance + shared)[seen])
-    return Calibration(mean, correction, shared, reach)
+    # An expert's task pulled the fit toward itself, so it misses by less than a new one would.
+    free = np.maximum(1 - fitted.precision * unsure[seen], 0.1)
+    errors = np.abs(miss - correction)[seen] / np.sqrt(free * (variance[seen] + fitted.shared))
+    return Calibration(mean, correction, fitted.shared + unsure, _reach(errors))
 
 
 def _regress(
@@ -123,8 +122,7 @@ def _quadratic(inputs: Floats, matrix: Floats) -> Floats:
 
 
 def _reach(errors: Floats) -> float:
-    """The conformal quantile of standardised errors, held near the default when they are few."""
-    place = COVERAGE * (len(errors) + 1)
-    found = np.interp(place, np.arange(1, len(errors) + 1), np.sort(errors))
+    """What covers the experts' own standardised errors, held near the default when they are few."""
+    found = np.quantile(errors, COVERAGE, method="median_unbiased")
     least = REACH * min(1, np.sqrt(PRIOR_TASKS / len(errors)))
     return float(np.clip(found, least, WIDEST * REACH))

@@ -61,14 +61,12 @@ def fit_crowd(problem: NumberProblem, score: Floats, least_noise: float) -> Crow
         relative = (NOISE_PRIOR + surprise * relative / growth) / (NOISE_PRIOR + answers)
         noise = min(max(noise * growth, least_noise, LEAST_NOISE), MOST_NOISE)
         biases = _update_biases(biases, information, pull, noise)
-    return Crowd(value, variance * _discord(problem, score, biases, value, weight), weight, noise)
-
-
-def _discord(
-    problem: NumberProblem, score: Floats, biases: _Biases, value: Floats, weight: Floats
-) -> Floats:
-    """Per task, how much more its answers disagree than these users' answers usually do."""
     miss = score - biases.mean[problem.user] - value[problem.task]
+    return Crowd(value, variance * _discord(problem, miss, weight), weight, noise)
+
+
+def _discord(problem: NumberProblem, miss: Floats, weight: Floats) -> Floats:
+    """Per task, how much more its answers disagree than these users' answers usually do."""
     surprise = totals(problem.task, weight * miss**2, problem.n_tasks)
     return (TAIL + surprise) / (TAIL - 1 + np.diff(problem.starts))
 

@@ -11,11 +11,14 @@ from crowdmatch.models.problem import NumberProblem
 from crowdmatch.models.sums import task_medians, totals
 
 ROUNDING = 1e-13
-# The geometric mean of a standard normal's size, and the variance of its logarithm.
+# Of a standard normal's size: its median, its geometric mean, and the variance of its logarithm.
+MEDIAN = 0.67
 GEOMETRIC_MEAN = 0.53
 LOG_VARIANCE = 1.23
-# How far a scale may lie below and above the task's own median deviation.
-LEAST_OF_OWN, MOST_OF_OWN = 0.2, 30.0
+TYPO = 20.0
+"""No answer counts for more than this many times its own task's scale."""
+FLUKE = 500.0
+"""A task's own scale overrules its neighbours' when chance would give it once in this many."""
 UNSEEN_NOISE = 0.1
 """Where no answers disagree, this share of their range stands in for the scale."""
 GROSS = 5.0
@@ -41,12 +44,16 @@ def task_scales(problem: NumberProblem, centre: Floats) -> Floats:
         return np.full(problem.n_tasks, _unseen_scale(number))
     distance = np.abs(number - usual) * disagrees
     # Three answers or more give a task's own say: against a typo, or neighbours of another size.
-    own = task_medians(problem, distance) * (np.diff(problem.starts) > 2)
-    least, most = LEAST_OF_OWN * own, np.where(own > 0, MOST_OF_OWN * own, np.inf)
-    capped = np.where(disagrees, np.minimum(distance, most[problem.task]), 1)
-    logs = totals(problem.task, np.log(capped), problem.n_tasks)
+    answers = np.diff(problem.starts)
+    own = task_medians(problem, distance) * (answers > 2) / MEDIAN
+    leeway = 0.5 + FLUKE ** (1 / np.maximum(answers // 2, 1))
+    capped = np.where(
+        (own > 0)[problem.task], np.minimum(distance, TYPO * own[problem.task]), distance
+    )
+    logs = totals(problem.task, np.log(np.where(disagrees, capped, 1)), problem.n_tasks)
     counts = totals(problem.task, disagrees.astype(np.float64), problem.n_tasks)
-    return np.asarray(np.clip(np.exp(_smooth(centre, logs, counts)) / GEOMETRIC_MEAN, least, most))
+    pooled = _pool(centre, logs, counts, answers > 1)
+    return np.where(own > 0, np.clip(pooled, own / np.minimum(leeway, TYPO), own * leeway), pooled)
 
 
 def _unseen_scale(number: Floats) -> float:
@@ -54,32 +61,33 @@ def _unseen_scale(number: Floats) -> float:
     return UNSEEN_NOISE * (extent or 1.0)
 
 
-def _smooth(centre: Floats, logs: Floats, counts: Floats) -> Floats:
-    """The mean log among each task's neighbours, or the overall one if they differ by chance."""
-    seen = np.flatnonzero(counts)
-    order = seen[np.argsort(centre[seen], kind="stable")]
+def _pool(centre: Floats, logs: Floats, counts: Floats, compared: Mask) -> Floats:
+    """The scale among each task's neighbours, or the overall one if they differ by chance."""
+    order = np.flatnonzero(compared)[np.argsort(centre[compared], kind="stable")]
     levels, place = np.unique(centre, return_inverse=True)
-    first, end = _neighbourhoods(centre[order], levels)
+    first, end, radius = (part[place] for part in _neighbourhoods(centre[order], levels))
     overall = logs.sum() / counts.sum()
     excess, size = (
         np.concatenate([[0], np.cumsum(values[order])])
         for values in (logs - overall * counts, counts)
     )
-    pooled = (size[end] - size[first])[place]
-    local = (excess[end] - excess[first])[place] / pooled
+    pooled = np.maximum(size[end] - size[first], 1)
+    local = (excess[end] - excess[first]) / pooled
     # Answers to one task are not independent, hence twice the variance.
     by_chance = 2 * LOG_VARIANCE / pooled
     # Only a difference well beyond chance is believed.
-    real = max(float(np.mean(local[seen] ** 2 - 2 * by_chance[seen])), 0.0)
-    return np.asarray(overall + local * real / (real + by_chance))
+    real = max(float(np.mean((local**2 - 2 * by_chance)[counts > 0])), 0.0)
+    scale = np.exp(overall + local * real / (real + by_chance)) / GEOMETRIC_MEAN
+    # Where nobody disagrees, the noise of far larger tasks must not reach.
+    unseen = np.clip(UNSEEN_NOISE * radius, scale / FARTHEST, scale)
+    return np.where(size[end] > size[first], scale, unseen)
 
 
-def _neighbourhoods(ordered: Floats, levels: Floats) -> tuple[np.ndarray, np.ndarray]:
-    """Per level, the slice of `ordered` that holds its nearest values, with all their ties."""
+def _neighbourhoods(ordered: Floats, levels: Floats) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Per level, the slice of `ordered` with its nearest values and their ties, and its radius."""
     size = min(int(2 * np.sqrt(len(ordered))), (len(ordered) + 1) // 2)
-    first = np.searchsorted(ordered[:-size] / 2 + ordered[size:] / 2, levels)
-    radius = np.maximum(np.abs(levels - ordered[first]), np.abs(ordered[first + size - 1] - levels))
-    radius = radius * (1 + 1e-6) + ROUNDING * np.abs(levels)
-    return np.searchsorted(ordered, levels - radius), np.searchsorted(
-        ordered, levels + radius, "right"
-    )
+    start = np.searchsorted(ordered[:-size] / 2 + ordered[size:] / 2, levels)
+    radius = np.maximum(np.abs(levels - ordered[start]), np.abs(ordered[start + size - 1] - levels))
+    reach = radius * (1 + 1e-6) + ROUNDING * np.abs(levels)
+    first = np.searchsorted(ordered, levels - reach)
+    return first, np.searchsorted(ordered, levels + reach, "right"), radius

@@ -23,7 +23,9 @@ PRIOR_SPREAD = 0.35
 """The standard deviation among users, over that of a single right or wrong answer."""
 PRIOR_USERS = 3.0
 LOADING_SPREAD = 0.15
-LEAST_OWN_VARIANCE = 0.01
+LEAST_OWN_VARIANCE = 0.003
+LEAST_DOUBT = 0.01
+"""The least variance of a prediction. The variances are themselves only estimates."""
 EDGE = 0.005
 OWN_RECORD = 10
 """Checked answers from which a user is rated no higher than their own share."""
@@ -174,4 +176,4 @@ def _predict(cells: Cells, score: Floats, noise: Floats, model: _Model) -> tuple
     leverage = variance[at] / (model.own_variance[cells.column] + noise)
     mean[at] = (mean[at] - leverage * score) / (1 - leverage)
     variance[at] /= 1 - leverage
-    return mean, variance + model.own_variance
+    return mean, np.maximum(variance + model.own_variance, LEAST_DOUBT)
