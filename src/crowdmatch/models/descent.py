@@ -59,8 +59,8 @@ class NumberLoss:
         truth = self._means(weights)
         if keep_gold:
             truth = np.where(self.is_gold, self.problem.gold, truth)
-        miss: Floats = self.problem.number - truth[self.problem.task]
-        return np.square(np.clip(miss, -LARGEST_MISS, LARGEST_MISS))
+        miss = self.problem.number - truth[self.problem.task]
+        return np.asarray(np.minimum(np.abs(miss), LARGEST_MISS) ** 2)
 
     def result(self, weights: Floats, expertise: Floats, settings: Settings) -> NumberFit:
         belief = weighted_belief(self.problem, self._means(weights), weights[self.problem.user])

@@ -80,7 +80,7 @@ def _pool(centre: Floats, logs: Floats, counts: Floats, compared: Mask) -> Float
     scale = np.exp(overall + local * real / (real + by_chance)) / GEOMETRIC_MEAN
     # Where nobody disagrees, the noise of far larger tasks must not reach.
     unseen = np.clip(UNSEEN_NOISE * radius, scale / FARTHEST, scale)
-    return np.where(size[end] > size[first], scale, unseen)
+    return np.asarray(np.where(size[end] > size[first], scale, unseen))
 
 
 def _neighbourhoods(ordered: Floats, levels: Floats) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
