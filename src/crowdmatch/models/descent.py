@@ -71,7 +71,7 @@ class NumberLoss:
         problem = self.problem
         anchor = np.append(problem.number, 0)[problem.starts[:-1]]
         apart = problem.number - anchor[problem.task]
-        return anchor + task_means(problem, apart, weights[problem.user])
+        return np.asarray(anchor + task_means(problem, apart, weights[problem.user]))
 
 
 class LabelLoss:
