@@ -158,6 +158,7 @@ RELIABILITY = _table(
     Column("answers", COUNT, "answers that counted", required=True),
     Column("completion_ratio", NUMBER, "finished over finished plus abandoned", bounds=SHARE),
     Column("imputed", FLAG, "there is no evidence in this category", required=True),
+    Column("abandoned", COUNT, "tasks that the user took and gave up"),
     Column("expertise", NUMBER, "a published method's own user parameter, such as alpha or q"),
     key="user_id category",
 )

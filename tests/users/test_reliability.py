@@ -97,6 +97,7 @@ def test_finishing_nothing_is_evidence_against():
     result = selections(closes_at=datetime(2027, 1, 1, 23, 59))
     late = profile(result, "late", "birds")
     assert (late["imputed"], late["completion_ratio"], late["answers"]) == (False, 0, 0)
+    assert late["abandoned"] == 10
     assert late["high"] < 0.25
     assert profile(result, "late", "trees")["reliability"] < 0.25
 

@@ -133,6 +133,7 @@ def _evidence(row: Standing) -> dict[str, str]:
         "Checked": checked,
         "Error": number(row["error"], digits=2),
         "Bias": number(row["bias"], digits=2),
+        "Gave up": number(row["abandoned"] or None),
         "Finished": percent(row["completion_ratio"]),
     }
 

@@ -28,6 +28,7 @@ class Standing(TypedDict):
     answers: int
     completion_ratio: float | None
     imputed: bool
+    abandoned: int | None
     preference: float | None
     typical_reliability: float | None
     """The median of the users with evidence in this category."""

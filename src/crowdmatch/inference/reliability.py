@@ -41,6 +41,7 @@ def reliability_table(
         matrices[name] *= finishing
     with np.errstate(invalid="ignore"):
         matrices["completion_ratio"] = finished / (finished + abandoned)
+    matrices["abandoned"] = abandoned
     imputed = (matrices["answers"] == 0) & (abandoned == 0)
     if any(group.fit.expertise is not None for group in groups):
         matrices["expertise"] = _expertise(groups, shape)

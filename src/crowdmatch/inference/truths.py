@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.inference.fitted import FittedGroup
+from crowdmatch.models.arrays import Floats
 from crowdmatch.models.problem import LabelFit, LabelProblem, NumberFit
 from crowdmatch.schemas import CONTRIBUTIONS, TASK_DETAILS, TRUTHS
 from crowdmatch.staging import Snapshot
@@ -51,10 +52,13 @@ def _sources(snapshot: Snapshot, results: pl.DataFrame) -> pl.Series:
     task = results["task"].to_numpy()
     source = np.zeros(len(task), np.uint8)
     reviewed = np.searchsorted(task, snapshot.reviews["task"].to_numpy())
-    if "label" in results:
-        said = snapshot.labels.gather(snapshot.reviews["label"])
-        reviewed = reviewed[(results["label"].gather(reviewed) == said).fill_null(True).to_numpy()]
-    source[reviewed] = 1
+    said = {
+        "label": snapshot.labels.gather(snapshot.reviews["label"]),
+        "estimate": snapshot.reviews["number"],
+    }
+    for column in said.keys() & results.columns:
+        followed = (results[column].gather(reviewed) == said[column]).fill_null(False)
+        source[reviewed[followed.to_numpy()]] = 1
     source[np.searchsorted(task, snapshot.gold["task"].to_numpy())] = 2
     return SOURCES.gather(source)
 
@@ -76,10 +80,10 @@ def contributions_table(snapshot: Snapshot, fitted: Sequence[FittedGroup]) -> pl
     )
 
 
-def _shares(group: FittedGroup) -> np.ndarray:
+def _shares(group: FittedGroup) -> Floats:
     task, weight = group.problem.task, group.fit.weight
     total = np.bincount(task, weight, minlength=group.problem.n_tasks)[task]
-    return np.divide(weight, total, out=np.zeros(len(task)), where=total > 0)
+    return weight / np.where(total > 0, total, 1)
 
 
 def task_details_table(snapshot: Snapshot, review_queue: pl.DataFrame) -> pl.DataFrame:
