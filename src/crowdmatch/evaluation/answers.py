@@ -55,10 +55,8 @@ def evaluate_answers(
         make_settings({**dict(settings), "method": m}) for m in dict.fromkeys(labels + numbers)
     ]
     held_out = pl.concat(_held_out(snapshot, gold, each) for each in chosen)
-    of_labels = held_out.rename({"true_label": "truth"}).drop_nulls("truth")
-    of_labels = of_labels.filter(pl.col("method").is_in(labels))
-    of_numbers = held_out.rename({"true_number": "truth"}).drop_nulls("truth")
-    of_numbers = of_numbers.filter(pl.col("method").is_in(numbers))
+    of_labels = _of_kind(held_out, "true_label", labels)
+    of_numbers = _of_kind(held_out, "true_number", numbers)
     return AnswerEvaluation(
         labels=_scored(of_labels, ["method"], numeric=False),
         labels_by_category=_scored(of_labels, ["category", "method"], numeric=False),
@@ -100,6 +98,13 @@ def _held_out(snapshot: Snapshot, gold: pl.DataFrame, settings: Settings) -> pl.
         places = queue.select("task_id", place=pl.col("rank") / pl.len())
         folds.append(hidden.join(truths, on="task_id").join(places, on="task_id", how="left"))
     return pl.concat(folds).sort("task").with_columns(method=pl.lit(settings.method))
+
+
+def _of_kind(held_out: pl.DataFrame, truth: str, methods: list[str]) -> pl.DataFrame:
+    """The rows that have this kind of truth, in the order of the `methods`."""
+    wanted = pl.DataFrame({"method": methods}, schema={"method": pl.String})
+    rows = wanted.join(held_out, on="method", maintain_order="left_right")
+    return rows.rename({truth: "truth"}).drop_nulls("truth")
 
 
 def _scored(rows: pl.DataFrame, keys: list[str], numeric: bool) -> pl.DataFrame:

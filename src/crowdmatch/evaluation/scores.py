@@ -13,7 +13,8 @@ def calibration_error(confidence: pl.Series, right: pl.Series) -> float:
             "gap": confidence - right.cast(pl.Float64),
         }
     )
-    return sum(abs(rows["gap"].sum()) for rows in gaps.sort("bin").partition_by("bin")) / len(right)
+    by_bin = [rows["gap"].sum() for rows in gaps.sort("bin").partition_by("bin")]
+    return float(pl.Series(by_bin).abs().sum()) / len(right)
 
 
 def label_scores(rows: pl.DataFrame) -> dict[str, float]:

@@ -36,7 +36,9 @@ def review_queue(
     random = np.random.default_rng(settings.seed)
     ranked = _ranked(tasks, settings, random)
     unchecked = tasks.height - int((tasks["has_gold"] | tasks["reviewed"]).sum())
-    rows, is_audit = _with_audits(ranked, _budget(unchecked, settings), settings.audit_share, random)
+    rows, is_audit = _with_audits(
+        ranked, _budget(unchecked, settings), settings.audit_share, random
+    )
     queue = tasks[rows].hstack(truths["task_id", "category", "label", "estimate"][rows])
     queue = queue.with_columns(audit=is_audit).with_row_index("rank", offset=1)
     return REVIEW_QUEUE.conform(queue.with_columns(reason=_reason(settings)))
@@ -90,7 +92,7 @@ def _budget(unchecked: int, settings: Settings) -> int:
     budget = settings.review_budget
     if budget is None:
         return max(round(DEFAULT_SHARE * unchecked), LEAST_DEFAULT)
-    return budget if isinstance(budget, int) else max(round(budget * unchecked), budget > 0)
+    return budget if isinstance(budget, int) else max(round(budget * unchecked), int(budget > 0))
 
 
 def _with_audits(

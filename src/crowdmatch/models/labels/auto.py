@@ -14,6 +14,7 @@ from crowdmatch.models.arrays import Floats
 from crowdmatch.models.labels.candidates import Candidates, find_candidates
 from crowdmatch.models.labels.correction import correct
 from crowdmatch.models.labels.crowd import Opinion
+from crowdmatch.models.labels.rivals import Collisions
 from crowdmatch.models.labels.search import fit_models
 from crowdmatch.models.labels.survey import survey
 from crowdmatch.models.labels.verdict import verdict
@@ -33,6 +34,9 @@ IGNORANCE_WEIGHTS = (0.001, 0.015, 0.05)
 CORRELATION_PULL, ENOUGH_ANSWERS = 200.0, 5
 # Log odds that are spread over a task's candidates before the weighted vote is counted.
 SHARE_SMOOTHING = 0.5
+LEAST_SAY = 1e-12
+# With no more wrong labels in use than this, a share is taken as it is.
+FEW_RIVALS = 3
 
 
 def fit(problem: LabelProblem, settings: Settings) -> LabelFit:
@@ -40,7 +44,7 @@ def fit(problem: LabelProblem, settings: Settings) -> LabelFit:
     evidence = candidates.expert_evidence(settings.expert_accuracy)
     simple, detailed = fit_models(problem, candidates, evidence, settings.thread_count)
     ignorance = Opinion(candidates.spread(1 / candidates.sizes), np.zeros_like(simple.push))
-    views = (simple, detailed, _weighted_share(candidates, simple.push), ignorance)
+    views = (simple, detailed, _weighted_share(candidates, simple), ignorance)
     opinion = _blended(views, _blend(_error_correlation(problem, candidates, simple)))
     if candidates.has_expert.any():
         opinion = correct(problem, candidates, views[:-1], opinion, evidence)
@@ -65,15 +69,26 @@ def _blended(views: Sequence[Opinion], blend: Floats) -> Opinion:
     return Opinion(chance, push)
 
 
-def _weighted_share(candidates: Candidates, push: Floats) -> Opinion:
+def _weighted_share(candidates: Candidates, simple: Opinion) -> Opinion:
     """Each label's share of the say. A user who is worse than chance backs the other labels."""
-    against = candidates.weighted_votes(np.maximum(-push, 0))
-    say = candidates.weighted_votes(np.maximum(push, 0))
-    say += (candidates.spread(candidates.totals(against)) - against) / candidates.spread(
-        candidates.rivals
-    )
+    against = candidates.weighted_votes(np.maximum(-simple.push, 0))
+    for_others = candidates.spread(candidates.totals(against)) - against
+    say = candidates.weighted_votes(np.maximum(simple.push, 0))
+    say += for_others / candidates.spread(candidates.rivals)
+    say = _sharpened(candidates, say, simple.chance)
     say += candidates.spread(SHARE_SMOOTHING / candidates.sizes)
-    return Opinion(candidates.normalised(say), push)
+    return Opinion(candidates.normalised(say), simple.push)
+
+
+def _sharpened(candidates: Candidates, say: Floats, chance: Floats) -> Floats:
+    """Where wrong answers scatter over many labels, even a small plurality is no accident."""
+    may_scatter = candidates.is_open | (candidates.rivals > FEW_RIVALS)
+    if not may_scatter.any():
+        return say
+    scatter = np.log(max(Collisions(candidates, may_scatter).rivals(chance) / FEW_RIVALS, 1))
+    power = candidates.spread(1 + may_scatter * scatter)
+    shares = candidates.softmax(power * np.log(np.maximum(say, LEAST_SAY)))
+    return candidates.spread(candidates.totals(say)) * shares
 
 
 def _error_correlation(problem: LabelProblem, candidates: Candidates, simple: Opinion) -> float:
@@ -85,7 +100,7 @@ def _error_correlation(problem: LabelProblem, candidates: Candidates, simple: Op
     credit = simple.chance[candidates.chosen]
     right = np.bincount(problem.user, credit) + credit.mean()
     accuracy = (right / (np.bincount(problem.user) + 1))[problem.user]
-    expected = np.bincount(problem.task, accuracy, problem.n_tasks)
+    expected = np.bincount(problem.task, accuracy, problem.n_tasks).astype(np.float64)
     variance = np.bincount(problem.task, accuracy * (1 - accuracy), problem.n_tasks)
     surplus = candidates.votes - candidates.spread(expected)
     excess = (candidates.totals(simple.chance * surplus**2) - variance)[enough].sum()

@@ -64,7 +64,7 @@ class Candidates(Slots):
     @cached_property
     def rivals(self) -> Floats:
         """Per task, the wrong labels that an answer could be, and at least 1."""
-        return np.maximum(self.sizes - 1.0, 1.0)
+        return np.maximum(self.sizes - 1, 1).astype(np.float64)
 
     @cached_property
     def is_open(self) -> Mask:

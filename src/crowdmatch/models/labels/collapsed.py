@@ -142,9 +142,9 @@ def _store(
             chance[first + option] += joint[state]
             joint[state] *= evidence[first + option]
             total += joint[state]
-    for state in range(size * levels):
-        moved += abs(joint[state] / total - belief[first * levels + state])
-        belief[first * levels + state] = joint[state] / total
+    for index in range(size * levels):
+        moved += abs(joint[index] / total - belief[first * levels + index])
+        belief[first * levels + index] = joint[index] / total
     return moved
 
 

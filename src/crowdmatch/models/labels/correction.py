@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdmatch.models.arrays import Codes, Counts, Floats
-from crowdmatch.models.labels.candidates import Candidates, Slots
+from crowdmatch.models.labels.candidates import Candidates
 from crowdmatch.models.labels.crowd import Opinion
-from crowdmatch.models.labels.logistic import Entries, fit_softmax
+from crowdmatch.models.labels.logistic import Entries, Examples, fit_softmax
 from crowdmatch.models.problem import LabelProblem
 
 # Prior standard deviations, in log odds: of the power of a view, of a label's bias, of the
@@ -36,20 +36,27 @@ def correct(
     evidence: Floats,
 ) -> Opinion:
     """The blended opinion after the regression."""
-    of_slots, of_answers = _slot_terms(candidates, views), _answer_terms(problem)
+    of_slots, of_answers = _slot_terms(candidates, views), _answer_terms(problem, blended.push)
     is_checked = np.repeat(candidates.has_expert, candidates.sizes)
     place = np.cumsum(is_checked) - 1
     slots, answers = np.flatnonzero(is_checked), np.flatnonzero(is_checked[candidates.chosen])
     parts = [term.entries(slots, place[slots]) for term in of_slots]
     parts += [term.entries(answers, place[candidates.chosen[answers]]) for term in of_answers]
-    checked = Slots(np.concatenate([[0], np.cumsum(candidates.sizes[candidates.has_expert])]))
-    offset = np.log(blended.chance)
-    fitted = fit_softmax(checked, parts, offset[slots], evidence[slots])
+    offset, checked = np.log(blended.chance), candidates.has_expert
+    starts = np.concatenate([[0], np.cumsum(candidates.sizes[checked])])
+    examples = Examples(starts, offset[slots], evidence[slots], _freshness(problem)[checked])
+    fitted = fit_softmax(examples, parts)
 
     by_slot = _effect(of_slots, fitted[: len(of_slots)])
     by_answer = _effect(of_answers, fitted[len(of_slots) :])
     chance = candidates.softmax(offset + by_slot + candidates.weighted_votes(by_answer))
     return Opinion(chance, blended.push + by_answer)
+
+
+def _freshness(problem: LabelProblem) -> Floats:
+    """Per task, the mean of its answers'. A task without answers says nothing of the crowd."""
+    total = np.bincount(problem.task, problem.freshness, problem.n_tasks)
+    return total / np.maximum(np.diff(problem.starts), 1)
 
 
 @dataclass(frozen=True)
@@ -80,8 +87,11 @@ def _slot_terms(candidates: Candidates, views: Sequence[Opinion]) -> list[_Term]
     ]
 
 
-def _answer_terms(problem: LabelProblem) -> list[_Term]:
-    scale = np.sqrt(FULL_SAY / np.maximum(np.diff(problem.starts), FULL_SAY))[problem.task]
+def _answer_terms(problem: LabelProblem, push: Floats) -> list[_Term]:
+    # In a crowd whose answers weigh little, there is as little to correct.
+    strength = min(np.abs(push).sum() / max(len(push), 1), 1.0)
+    crowding = FULL_SAY / np.maximum(np.diff(problem.starts), FULL_SAY)
+    scale = np.sqrt(strength * crowding)[problem.task]
     terms = [_Term(problem.user, problem.n_users, USER_SD * scale)]
     n_pairs = problem.n_users * problem.n_labels
     if n_pairs <= max(FREE_PAIRS, len(problem.user)):

@@ -20,6 +20,7 @@ from scipy.special import expit, logit
 from crowdmatch.models.arrays import Floats
 from crowdmatch.models.labels.candidates import Candidates
 from crowdmatch.models.labels.collapsed import ROW_PULL, Ease, Tasks, Users, expect
+from crowdmatch.models.labels.rivals import Collisions
 from crowdmatch.models.labels.tally import Counter, Tally
 from crowdmatch.models.problem import LabelProblem
 
@@ -52,7 +53,7 @@ DETAILED = Form(
     steps=20,
     confusion=True,
     class_prior=True,
-    ease=(1 / np.e, 1.0, np.e),
+    ease=(1 / math.e, 1.0, math.e),
     typical_share=(0.4, 0.7, 1.0),
 )
 
@@ -68,7 +69,7 @@ class Opinion:
 @dataclass(frozen=True)
 class CrowdFit(Opinion):
     likelihood: float
-    """How well the other tasks predict a task's answers: the mean log likelihood."""
+    """The log likelihood of each task's answers given the other tasks, summed."""
 
 
 def fit_crowd(
@@ -88,26 +89,29 @@ def fit_crowd(
     # A prior must not overrule a task's only answer, and says nothing of labels on no menu.
     has_prior = form.class_prior & ~candidates.is_open & (np.diff(problem.starts) > 1)
     guessing = float(np.mean(1 / (candidates.rivals + 1)))
-    rivals, chance = _Rivals(candidates), np.empty(len(start))
+    is_open, rivals, chance = candidates.is_open, candidates.rivals, np.empty(len(start))
+    collisions = Collisions(candidates, is_open) if is_open.any() else None
     answered = counter.answered + USER_PULL
     for _ in range(math.ceil(form.steps * np.interp(len(problem.user), ANSWERS, STEP_SHARES))):
         tally = counter.count(belief)
         right = tally.right + USER_PULL * _expected_accuracy(problem, counter, tally, guessing)
+        if collisions:  # A task without a menu does not say how many wrong labels there are.
+            rivals = np.where(is_open, collisions.rivals(belief), rivals)
         users = Users(
             right, answered, tally.cells, counter.state_totals(tally.cells), counter.n_menus
         )
         tasks = Tasks(
-            tally.wins, tally.wins.sum(axis=0), counter.even_wins, has_prior, candidates.is_open,
-            rivals.given(belief), evidence,
+            tally.wins, tally.wins.sum(axis=0), counter.even_wins, has_prior, is_open, rivals,
+            evidence,
         )  # fmt: skip
         step = partial(expect, counter.layout, users, tasks, form.ease, belief, chance)
-        moved, likelihood = map(sum, zip(*counter.sweep(step), strict=True))
+        moved, likelihood = map(sum, zip(*counter.chunks.sweep(step), strict=True))
         if moved <= TOLERANCE * problem.n_tasks:
             break
     accuracy = right / answered
     confusion = counter.confusion(tally, accuracy, levels * ROW_PULL)
-    push = counter.push(confusion, accuracy, tasks.rivals)
-    return CrowdFit(chance, push, likelihood / problem.n_tasks)
+    push = counter.push(confusion, accuracy, rivals)
+    return CrowdFit(chance, push, likelihood)
 
 
 def _expected_accuracy(
@@ -137,28 +141,3 @@ def _split_into_levels(candidates: Candidates, form: Form, chance: Floats) -> Fl
     nearness = [np.exp(-SHARE_SHARPNESS * (share - typical) ** 2) for typical in form.typical_share]
     scale = chance / sum(nearness)
     return np.column_stack([level * scale for level in nearness]).ravel()
-
-
-class _Rivals:
-    """Among how many wrong labels users choose.
-
-    For tasks that have no menu, that is one over the chance that two wrong answers are the same.
-    """
-
-    def __init__(self, candidates: Candidates) -> None:
-        self._candidates = candidates
-        self._slots = np.flatnonzero(np.repeat(candidates.is_open, candidates.sizes))
-        if len(self._slots):
-            votes = candidates.votes
-            wrong = candidates.spread(candidates.totals(votes)) - votes
-            alike = votes * (votes - 1) / 2
-            self._pairs = (wrong * (wrong - 1) / 2)[self._slots]
-            self._alike = (candidates.spread(candidates.totals(alike)) - alike)[self._slots]
-
-    def given(self, belief: Floats) -> Floats:
-        candidates = self._candidates
-        if not len(self._slots):
-            return candidates.rivals
-        chance = np.einsum("sl->s", belief.reshape(len(candidates.label), -1))[self._slots]
-        seeming = ((chance * self._pairs).sum() + 1) / ((chance * self._alike).sum() + 1)
-        return np.where(candidates.is_open, seeming, candidates.rivals)

@@ -39,7 +39,7 @@ def fit(problem: LabelProblem, settings: Settings) -> LabelFit:
         with np.errstate(divide="ignore"):  # Rows that only pad are not read.
             logs = np.log(confusion), np.log(accuracy / (1 - accuracy))
         expect = partial(_expect, counter.layout, evidence, class_prior, *logs, chance)
-        if sum(counter.sweep(expect)) <= tolerance:
+        if sum(counter.chunks.sweep(expect)) <= tolerance:
             break
         tally = counter.count(chance)
         accuracy = tally.right + PRIOR_ANSWERS * PRIOR_ACCURACY

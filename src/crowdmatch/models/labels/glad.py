@@ -9,12 +9,15 @@ that is right `expert_accuracy` of the time, whatever the task.
 import math
 import unicodedata
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from crowdmatch.models.arrays import Codes, Counts, Floats
 from crowdmatch.models.compiled import kernel
 from crowdmatch.models.labels.candidates import NO_SLOT, Candidates, find_candidates
+from crowdmatch.models.labels.chunks import Chunks
 from crowdmatch.models.labels.verdict import verdict
 from crowdmatch.models.problem import LabelFit, LabelProblem
 from crowdmatch.settings import Settings
@@ -23,7 +26,8 @@ MAX_STEPS = 300
 TOLERANCE = 1e-4
 # Alpha and beta move at once, so each goes only part of the way that would suit it alone.
 STEP_SIZE = 0.7
-LEAST_BETA = 1e-3
+# As shares of beta itself, and of its prior mean.
+LONGEST_BETA_STEP, LEAST_BETA = 0.25, 1e-3
 LEAST_CLASS_SHARE = 1e-3
 
 
@@ -38,6 +42,18 @@ def fit_efusion(problem: LabelProblem, settings: Settings) -> LabelFit:
     return _fit(problem, candidates, candidates.expert_evidence(None), candidates.review, settings)
 
 
+class _Tasks(NamedTuple):
+    starts: Counts
+    user: Codes
+    chosen: Codes
+    slot_starts: Counts
+    log_prior: Floats
+    """Per slot."""
+    review: Codes
+    """Per task, the slot that the expert chose."""
+    expert_alpha: float
+
+
 def _fit(
     problem: LabelProblem,
     candidates: Candidates,
@@ -47,22 +63,25 @@ def _fit(
 ) -> LabelFit:
     prior = evidence * _class_prior(problem, settings)[candidates.label]
     log_prior = np.log(prior, out=np.full_like(prior, -np.inf), where=prior > 0)
+    given = (problem.starts, problem.user, candidates.chosen, candidates.starts)
+    tasks = _Tasks(*given, log_prior, review, _expert_alpha(settings))
+    chunks = Chunks(problem, problem.n_users, settings.thread_count)
     alpha = np.full(problem.n_users, float(settings.alpha_mean))
     beta = np.full(problem.n_tasks, float(settings.beta_mean))
-    chance = np.zeros_like(prior)
+    chance, next_beta = np.zeros_like(prior), beta.copy()
     alpha_precision = settings.alpha_sd**-2.0
+    beta_prior = (float(settings.beta_mean), settings.beta_sd**-2.0)
     for _ in range(MAX_STEPS):
-        slope, curvature, next_beta, moved = _em_pass(
-            problem.starts, problem.user, candidates.chosen, candidates.starts, log_prior, review,
-            _expert_alpha(settings), alpha, beta, float(settings.beta_mean), settings.beta_sd**-2.0,
-            chance,
-        )  # fmt: skip
+        moved = sum(chunks.sweep(partial(_expect, tasks, alpha, beta, chance)))
+        climb = partial(_climb, tasks, alpha, beta, chance, *beta_prior, next_beta)
+        slope, curvature = np.sum(chunks.sweep(climb), axis=0)
         slope -= (alpha - settings.alpha_mean) * alpha_precision
         step = STEP_SIZE * slope / (curvature + alpha_precision)
-        if max(moved, np.abs(step).sum() / max(problem.n_users, 1)) < TOLERANCE:
+        moved += np.abs(next_beta - beta).sum() / settings.beta_mean
+        if max(moved / problem.n_tasks, np.abs(step).sum() / max(len(step), 1)) < TOLERANCE:
             break
         alpha += np.clip(step, -settings.beta_mean, settings.beta_mean)
-        beta = next_beta
+        beta[:] = next_beta
     push = alpha[problem.user] / beta[problem.task] + np.log(candidates.rivals)[problem.task]
     fit = verdict(problem, candidates, chance, np.abs(push), settings)
     return replace(fit, expertise=alpha, difficulty=beta)
@@ -91,44 +110,51 @@ def _folded(label: str) -> str:
 
 
 @kernel
-def _em_pass(
-    starts: Counts,
-    user: Codes,
-    chosen: Codes,
-    slot_starts: Counts,
-    log_prior: Floats,
-    review: Codes,
-    expert_alpha: float,
+def _expect(
+    tasks: _Tasks, alpha: Floats, beta: Floats, chance: Floats, low: int, high: int
+) -> float:
+    """The E step, into `chance`. Gives how far the chances moved."""
+    starts, user, chosen, slot_starts, log_prior, review, expert_alpha = tasks
+    score, moved = np.empty(slot_starts[high] - slot_starts[low]), 0.0
+    for task in range(low, high):
+        first, size = slot_starts[task], slot_starts[task + 1] - slot_starts[task]
+        ease, rivals = 1 / beta[task], math.log(max(size - 1, 1))
+        for option in range(size):
+            score[option] = log_prior[first + option]
+        for answer in range(starts[task], starts[task + 1]):
+            score[chosen[answer] - first] += alpha[user[answer]] * ease + rivals
+        if review[task] != NO_SLOT:
+            score[review[task] - first] += expert_alpha * ease + rivals
+        highest, total = score[:size].max(), 0.0
+        for option in range(size):
+            score[option] = math.exp(score[option] - highest)
+            total += score[option]
+        for option in range(size):
+            moved += abs(score[option] / total - chance[first + option])
+            chance[first + option] = score[option] / total
+    return moved
+
+
+@kernel
+def _climb(
+    tasks: _Tasks,
     alpha: Floats,
     beta: Floats,
+    chance: Floats,
     beta_mean: float,
     beta_precision: float,
-    chance: Floats,
-) -> tuple[Floats, Floats, Floats, float]:
-    """The E step into `chance`, and one step up the gradient, scaled by Fisher information.
+    next_beta: Floats,
+    low: int,
+    high: int,
+) -> tuple[Floats, Floats]:
+    """The M step: up the gradient, scaled by Fisher information.
 
-    Gives alpha's slope and curvature without its prior, the next beta, and the mean change.
+    Beta's step goes into `next_beta`. Gives alpha's slope and curvature, without its prior.
     """
+    starts, user, chosen, _, _, review, expert_alpha = tasks
     slope, curvature = np.zeros(len(alpha)), np.zeros(len(alpha))
-    next_beta, score = np.empty(len(beta)), log_prior.copy()
-    moved = 0.0
-    for task in range(len(beta)):
-        first, last = slot_starts[task], slot_starts[task + 1]
-        ease, rivals = 1 / beta[task], math.log(max(last - first - 1, 1))
-        for answer in range(starts[task], starts[task + 1]):
-            score[chosen[answer]] += alpha[user[answer]] * ease + rivals
-        if review[task] != NO_SLOT:
-            score[review[task]] += expert_alpha * ease + rivals
-        highest, total = -np.inf, 0.0
-        for slot in range(first, last):
-            highest = max(highest, score[slot])
-        for slot in range(first, last):
-            score[slot] = math.exp(score[slot] - highest)
-            total += score[slot]
-        for slot in range(first, last):
-            moved += abs(score[slot] / total - chance[slot])
-            chance[slot] = score[slot] / total
-
+    for task in range(low, high):
+        ease = 1 / beta[task]
         beta_slope, beta_curvature = (beta_mean - beta[task]) * beta_precision, beta_precision
         for answer in range(starts[task], starts[task + 1] + (review[task] != NO_SLOT)):
             by_expert = answer == starts[task + 1]
@@ -141,7 +167,7 @@ def _em_pass(
             if not by_expert:
                 slope[user[answer]] += surprise * ease
                 curvature[user[answer]] += information
-        step = min(max(STEP_SIZE * beta_slope / beta_curvature, -beta[task] / 4), beta[task] / 4)
+        longest = LONGEST_BETA_STEP * beta[task]
+        step = min(max(STEP_SIZE * beta_slope / beta_curvature, -longest), longest)
         next_beta[task] = max(beta[task] + step, LEAST_BETA * beta_mean)
-        moved += abs(next_beta[task] - beta[task]) / beta_mean
-    return slope, curvature, next_beta, moved / max(len(beta), 1)
+    return slope, curvature

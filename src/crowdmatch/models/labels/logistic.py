@@ -9,8 +9,8 @@ from crowdmatch.models.arrays import Codes, Counts, Floats
 from crowdmatch.models.labels.candidates import Slots
 
 MAX_STEPS = 40
-# The search stops when a step gains less log likelihood than this.
-TOLERANCE = 1e-3
+# The search stops when the squared slope, which bounds what is left to gain, falls below this.
+TOLERANCE = 1e-2
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,19 @@ class Entries:
     n_features: int
 
 
-def fit_softmax(
-    slots: Slots, blocks: Sequence[Entries], offset: Floats, evidence: Floats
-) -> list[Floats]:
-    """Per block, the likeliest coefficients under a standard normal prior.
+@dataclass(frozen=True)
+class Examples(Slots):
+    """The tasks to learn from. A slot's score is its offset plus its features' effects."""
 
-    A slot's score is its `offset` plus its features times the coefficients. `evidence` is how
-    likely the task's observed label would be if the slot were the truth.
-    """
+    offset: Floats
+    evidence: Floats
+    """Per slot, how likely the task's observed label would be if the slot were the truth."""
+    weight: Floats
+    """Per task."""
+
+
+def fit_softmax(examples: Examples, blocks: Sequence[Entries]) -> list[Floats]:
+    """Per block, the likeliest coefficients under a standard normal prior."""
     ends = np.cumsum([0, *(block.n_features for block in blocks)])
     features = [block.feature + first for block, first in zip(blocks, ends[:-1], strict=True)]
     seen, feature = np.unique(np.concatenate(features), return_inverse=True)
@@ -38,37 +43,36 @@ def fit_softmax(
     value = np.concatenate([block.value for block in blocks])
     design = Entries(slot, feature, value, len(seen))
     coefficients = np.zeros(ends[-1])
-    coefficients[seen] = _conjugate_gradients(slots, design, offset, evidence)
+    coefficients[seen] = _conjugate_gradients(examples, design)
     return np.split(coefficients, ends[1:-1])
 
 
-def _conjugate_gradients(slots: Slots, design: Entries, offset: Floats, evidence: Floats) -> Floats:
-    def loss(coefficients: Floats, scores: Floats) -> float:
-        likelihood = slots.totals(slots.softmax(scores) * evidence)
-        return float((coefficients**2).sum() / 2 - np.log(np.maximum(likelihood, 1e-300)).sum())
-
-    coefficients, scores = np.zeros(design.n_features), offset
-    direction, last_slope, best = (
-        coefficients,
-        np.ones(len(coefficients)),
-        loss(coefficients, scores),
-    )
+def _conjugate_gradients(examples: Examples, design: Entries) -> Floats:
+    coefficients, scores = np.zeros(design.n_features), examples.offset
+    direction, last_slope = coefficients, np.ones(design.n_features)
+    weight, best = examples.spread(examples.weight), _loss(examples, coefficients, scores)
     for _ in range(MAX_STEPS):
-        chance = slots.softmax(scores)
-        surprise = slots.normalised(chance * evidence) - chance
+        chance = examples.softmax(scores)
+        surprise = weight * (examples.normalised(chance * examples.evidence) - chance)
         slope = np.bincount(design.feature, design.value * surprise[design.slot]) - coefficients
-        if not slope.any():
+        if (slope**2).sum() < TOLERANCE:
             break
         memory = (slope * (slope - last_slope)).sum() / (last_slope**2).sum()
         direction, last_slope = slope + max(memory, 0) * direction, slope
         change = np.bincount(design.slot, design.value * direction[design.feature], len(scores))
-        variance = (chance * change**2).sum() - (slots.totals(chance * change) ** 2).sum()
-        step = (slope * direction).sum() / (variance + (direction**2).sum())
+        centred = change - examples.spread(examples.totals(chance * change))
+        curvature = (weight * chance * centred**2).sum() + (direction**2).sum()
+        step = (slope * direction).sum() / curvature
         # Newton's step can overshoot where a confident guess was wrong.
-        while (reached := loss(coefficients + step * direction, scores + step * change)) > best:
+        while True:
+            tried = coefficients + step * direction, scores + step * change
+            if not (loss := _loss(examples, *tried)) > best:
+                break
             step /= 2
-        coefficients, scores = coefficients + step * direction, scores + step * change
-        gained, best = best - reached, reached
-        if gained < TOLERANCE:
-            break
+        (coefficients, scores), best = tried, loss
     return coefficients
+
+
+def _loss(examples: Examples, coefficients: Floats, scores: Floats) -> float:
+    likelihood = examples.totals(examples.softmax(scores) * examples.evidence)
+    return float((coefficients**2).sum() / 2 - (examples.weight * np.log(likelihood)).sum())

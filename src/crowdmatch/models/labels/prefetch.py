@@ -3,7 +3,7 @@
 from typing import Any
 
 import numba
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba.core.cgutils import get_item_pointer
 from numba.extending import intrinsic
 

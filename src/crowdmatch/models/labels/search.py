@@ -17,8 +17,8 @@ LEAST_VOTE = 0.01
 # The share of the other labels' tasks that one label may take before a second start is tried.
 MOST_SWALLOWED = 1 / 3
 FEW_TASKS, NEAR_TIE = 5.0, 1e-9
-# Detail that improves the prediction of a task's answers by fewer nats than this only fits noise.
-WORTH_DETAIL = 0.02
+# Detail that improves the prediction of an answer by fewer nats than this only fits noise.
+WORTH_DETAIL = 0.005
 
 
 def fit_models(
@@ -38,7 +38,7 @@ def fit_models(
         detailed = fit_from(fit_from(vote, EVEN).chance, DETAILED)
     # Left to run, the simple form would come to trust users who always give the commonest label.
     simple = fit_from(detailed.chance, replace(SIMPLE, steps=2))
-    if detailed.likelihood - simple.likelihood < WORTH_DETAIL:
+    if detailed.likelihood - simple.likelihood < WORTH_DETAIL * len(problem.user):
         simple = detailed = fit_from(vote, SIMPLE)
     return simple, detailed
 

@@ -44,7 +44,7 @@ def _record(here: Floats, elsewhere: Floats) -> Floats | None:
         (known**2 * here[1]).sum() + TRANSFER_PULL
     )
     record = LOG_ODDS_PER_STANDING * min(max(float(transfer), 0.0), 1.0) * known
-    return np.clip(record, -LARGEST_RECORD, LARGEST_RECORD, dtype=np.float64)
+    return np.asarray(np.clip(record, -LARGEST_RECORD, LARGEST_RECORD))
 
 
 def _standing(problem: Problem) -> Floats:
@@ -78,9 +78,7 @@ def _number_agreement(problem: NumberProblem) -> tuple[Floats, Mask]:
     sizes = np.diff(problem.starts)
 
     def task_mean(values: Floats) -> Floats:
-        return np.bincount(problem.task, values / sizes[problem.task], problem.n_tasks)[
-            problem.task
-        ]
+        return np.asarray(np.bincount(problem.task, values)[problem.task] / sizes[problem.task])
 
     expert = np.fmax(problem.gold, problem.review)[problem.task]
     has_expert = ~np.isnan(expert)

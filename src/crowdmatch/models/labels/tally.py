@@ -4,18 +4,17 @@ A user has a confusion matrix for each of the category's common menus, and one a
 other tasks. So memory never grows with the square of the labels.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crowdmatch.models.arrays import Codes, Counts, Floats
-from crowdmatch.models.compiled import kernel, map_in_threads
+from crowdmatch.models.compiled import kernel
 from crowdmatch.models.labels.candidates import Candidates
+from crowdmatch.models.labels.chunks import Chunks
 from crowdmatch.models.labels.prefetch import ANSWERS_AHEAD, prefetch
 from crowdmatch.models.problem import NO_LABEL, LabelProblem
 
@@ -23,11 +22,8 @@ NO_MATRIX = -1
 COMMON_MENU_SHARE = 0.05
 # Confusion matrices may take this many cells in all, or two for each answer if that is more.
 FREE_CELLS = 2**21
-LEAST_CHUNK = 2**17
-MOST_CHUNKS = 16
 
 Indices = NDArray[np.uint32]
-Result = TypeVar("Result")
 
 
 class Layout(NamedTuple):
@@ -60,7 +56,7 @@ class Tally:
 
 
 class Counter:
-    """Sweeps over a problem's tasks in chunks that do not depend on the number of threads."""
+    """A problem laid out for kernels, and the tallies that they make of it."""
 
     def __init__(
         self,
@@ -71,10 +67,11 @@ class Counter:
         levels: int = 1,
         confusion: bool = True,
     ) -> None:
-        self._problem, self._threads, self._levels = problem, threads, levels
+        self._problem, self._levels = problem, levels
         matrix, self._menu_sizes = _common_menus(problem, candidates, confusion)
         self.n_menus, self.width = len(self._menu_sizes), int(self._menu_sizes.max(initial=0))
-        self._chunks = _chunks(problem, problem.n_users * self.n_menus * self.width**2 * levels)
+        cells = problem.n_users * self.n_menus * self.width**2 * levels
+        self.chunks = Chunks(problem, cells, threads)
         self.layout = Layout(
             problem.starts.astype(np.uint32),
             candidates.starts.astype(np.uint32),
@@ -89,10 +86,6 @@ class Counter:
             self.layout.counted[:] = counted
         self.answered, self.even_wins = np.zeros(problem.n_users), np.zeros(problem.n_labels + 1)
         _prepare(self.layout, self.n_menus, self.width, self.answered, self.even_wins)
-
-    def sweep(self, work: Callable[[int, int], Result]) -> list[Result]:
-        """Call `work(first task, end)` for each chunk."""
-        return map_in_threads(lambda chunk: work(*chunk), self._chunks, self._threads)
 
     def nothing(self) -> Tally:
         rows = self._problem.n_users * self.n_menus * self.width
@@ -110,7 +103,7 @@ class Counter:
             _count(self.layout, belief, tally.cells, tally.right, tally.wins, low, high)
             return tally
 
-        total, *others = self.sweep(count_chunk)
+        total, *others = self.chunks.sweep(count_chunk)
         for other in others:
             total.cells[...] += other.cells
             total.right[...] += other.right
@@ -138,7 +131,7 @@ class Counter:
     def push(self, confusion: Floats, accuracy: Floats, rivals: Floats) -> Floats:
         """Per answer, the log odds that it adds to its own label. `rivals` is per task."""
         push = np.empty(len(self._problem.user))
-        self.sweep(partial(_push, self.layout, confusion, accuracy, rivals, push))
+        self.chunks.sweep(partial(_push, self.layout, confusion, accuracy, rivals, push))
         return np.log(push, out=push)
 
 
@@ -155,15 +148,6 @@ def _common_menus(
     cells = problem.n_users * common.sum() * sizes[common].max(initial=0) ** 2
     common &= wanted and cells <= max(FREE_CELLS, 2 * len(problem.user))
     return np.where(common, np.cumsum(common) - 1, NO_MATRIX).astype(np.int32)[menu], sizes[common]
-
-
-def _chunks(problem: LabelProblem, cells: int) -> list[tuple[int, int]]:
-    """Each chunk fills its own tally, so it should hold more answers than a tally has cells."""
-    answers, count = len(problem.user), 1
-    while count < MOST_CHUNKS and 2 * count * max(LEAST_CHUNK, cells) <= answers:
-        count *= 2
-    cuts = np.searchsorted(problem.starts, np.arange(count) * answers // count)
-    return list(pairwise([*cuts.tolist(), problem.n_tasks]))
 
 
 @kernel
