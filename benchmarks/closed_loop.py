@@ -2,15 +2,23 @@
 
 After a few days of free browsing, each policy takes over the same platform and meets the same
 tasks. A task counts if it was open on one of the thirty nights and had ended by the last.
+
+acceptance  of the tasks that users saw, the share that they selected
+filled      the share of tasks that got all the answers that they needed
+wrong       of the tasks with an answer and no gold, the share whose inferred truth is wrong
 """
 
 from collections import defaultdict
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
+from multiprocessing import get_context
 
 import numpy as np
 import polars as pl
+from matplotlib.figure import Figure
 
 import crowdmatch
 from benchmarks.common import OUT, show
@@ -20,8 +28,11 @@ from crowdmatch.simulator.topics import TOPICS
 WARM_UP_DAYS = 5
 NIGHTS = 30
 TOP = 20
-SIZE = simulator.Size(users=150, tasks=60 * (WARM_UP_DAYS + NIGHTS), days=WARM_UP_DAYS + NIGHTS)
+SIZE = simulator.Size(users=300, tasks=60 * (WARM_UP_DAYS + NIGHTS), days=WARM_UP_DAYS + NIGHTS)
 GAMMAS = (0.0, 0.2, 0.4, 0.7, 1.0)
+# How far users read their lists, against how much they browse by themselves. With scarce
+# attention there are fewer answers to be had than the tasks need.
+ATTENTION = {"scarce": 1.0, "ample": 2.5}
 # A number is wrong when it is off by more than this many times one answer's usual noise.
 TOLERANCE = 2
 
@@ -30,7 +41,6 @@ TOLERANCE = 2
 class Platform:
     world: simulator.World
     attention: float
-    """How far users read their lists, against how much they browse by themselves."""
     tasks: pl.DataFrame | None = None
     """Those that are open, with their hidden columns."""
     rows: dict[str, list[pl.DataFrame]] = field(default_factory=lambda: defaultdict(list))
@@ -63,8 +73,8 @@ class Platform:
 Policy = Callable[[Platform, datetime], pl.DataFrame]
 
 
-def recommender(**settings: object) -> Policy:
-    return lambda platform, at: crowdmatch.recommend(**platform.logs(), at=at, top=TOP, **settings)
+def recommend(platform: Platform, at: datetime, **settings: object) -> pl.DataFrame:
+    return crowdmatch.recommend(**platform.logs(), at=at, top=TOP, threads=1, **settings)
 
 
 def at_random(platform: Platform, at: datetime) -> pl.DataFrame:
@@ -79,10 +89,11 @@ def at_random(platform: Platform, at: datetime) -> pl.DataFrame:
 ALONE = {"spread": False, "exploration": 0}
 POLICIES = {
     "random": at_random,
-    "preference alone": recommender(gamma=1, **ALONE),
-    "reliability alone": recommender(gamma=0, preference="hybrid", **ALONE),
-    "the paper's hybrid": recommender(preference="hybrid", **ALONE),
-    "default": recommender(),
+    "preference alone": partial(recommend, gamma=1, **ALONE),
+    # At this gamma preference counts for nothing, so the model that is quicker to fit will do.
+    "reliability alone": partial(recommend, gamma=0, preference="hybrid", **ALONE),
+    "the paper's hybrid": partial(recommend, preference="hybrid", **ALONE),
+    "default": recommend,
 }
 
 
@@ -107,13 +118,15 @@ def _measure(platform: Platform, tasks: pl.DataFrame) -> dict[str, float]:
     truths = crowdmatch.infer(**logs).truths.select("task_id", "label", "estimate")
     tasks = tasks.with_columns(value=simulator.truth_rows(tasks)["value"])
     outcomes = tasks.join(truths, on="task_id", how="left").select(
-        "is_gold", filled=pl.col("needed") <= 0, wrong=_is_wrong()
+        "is_gold",
+        answered=pl.col("done_by").list.len() > 0,
+        filled=pl.col("needed") <= 0,
+        wrong=_is_wrong(),
     )
     return {
         "acceptance": seen["taken"].mean(),
         "filled": outcomes["filled"].mean(),
-        # A task without any answer has no truth to be right.
-        "wrong": outcomes.filter(~pl.col("is_gold"))["wrong"].mean(),
+        "wrong": outcomes.filter("answered", ~pl.col("is_gold"))["wrong"].mean(),
         "unfilled or wrong": (~outcomes["filled"] | outcomes["wrong"]).mean(),
     }
 
@@ -130,21 +143,30 @@ def _is_wrong() -> pl.Expr:
     return pl.coalesce(pl.col("label") != pl.col("value"), far_off, True)
 
 
-def plot(rows: list[dict[str, float]]) -> None:
-    from matplotlib.figure import Figure
-
-    table, figure = pl.DataFrame(rows), Figure(figsize=(11, 2.8), layout="constrained")
-    measures = table.drop("gamma").columns
+def plot(by_gamma: pl.DataFrame) -> None:
+    measures = by_gamma.drop("gamma").columns
+    figure = Figure(figsize=(11, 2.8), layout="constrained")
     for axes, measure in zip(figure.subplots(1, len(measures)), measures, strict=True):
-        axes.plot(table["gamma"], table[measure], marker="o")
+        axes.plot(by_gamma["gamma"], by_gamma[measure], marker="o")
         axes.set(xlabel="gamma", title=measure)
     figure.savefig(OUT / "closed_loop_gamma.png", dpi=130)
 
 
 def main() -> None:
-    results = {name: run(policy) for name, policy in POLICIES.items()}
-    show("closed_loop", [{"policy": name, **result} for name, result in results.items()])
-    by_gamma = [{"gamma": gamma, **run(recommender(gamma=gamma))} for gamma in GAMMAS]
+    runs = {
+        (name, attention): (policy, ATTENTION[attention])
+        for attention in ATTENTION
+        for name, policy in POLICIES.items()
+    }
+    runs |= {
+        (gamma, "ample"): (partial(recommend, gamma=gamma), ATTENTION["ample"]) for gamma in GAMMAS
+    }
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        pending = {key: pool.submit(run, *arguments) for key, arguments in runs.items()}
+    results = {key: future.result() for key, future in pending.items()}
+    rows = [{"attention": a, "policy": p, **results[p, a]} for a in ATTENTION for p in POLICIES]
+    show("closed_loop", rows)
+    by_gamma = pl.DataFrame([{"gamma": gamma, **results[gamma, "ample"]} for gamma in GAMMAS])
     show("closed_loop_gamma", by_gamma)
     plot(by_gamma)
 

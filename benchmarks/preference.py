@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import DATA, has_data, show
 from crowdmatch import simulator
-from crowdmatch.evaluation.backtest import RANKERS, Night, backtest
+from crowdmatch.evaluation.backtest import RANKERS, Night, backtest, measure, past_nights
 from crowdmatch.recommending import plan_offers, recommend_all
 from crowdmatch.recommending.categories import categorise
 from crowdmatch.recommending.scoring import judge
@@ -27,7 +27,7 @@ SETTINGS = make_settings({})
 CROWDSPRING_NIGHTS = [datetime(2018, 7, 2) + timedelta(days=9 * step) for step in range(10)]
 # Few people find a new venue on any one day, so these nights look further ahead.
 CALGARY_AHEAD = timedelta(days=60)
-CALGARY_NIGHTS = [datetime(2012, 7, 1) + step * CALGARY_AHEAD for step in range(6)]
+CALGARY_NIGHTS = [datetime(2012, 6, 1) + step * CALGARY_AHEAD for step in range(7)]
 MIDDLING = simulator.Size(users=5_000, tasks=100_000, days=30, categories=20)
 FOLDS = 5
 
@@ -89,14 +89,22 @@ def bytecup() -> None:
 
 
 def calgary() -> None:
-    """The same nights with the venues' places, and without."""
+    """The same nights with the venues' places, and without. AUC is within each user's venues."""
     tasks, events = read("foursquare_calgary").values()
-    rankers = {name: RANKERS[name] for name in ("default", "most popular", "random")}
     results = []
-    for places, table in ((True, tasks), (False, tasks.drop("lat", "lon"))):
+    for places, table in (("with", tasks), ("without", tasks.drop("lat", "lon"))):
         snapshot_at = partial(stage_frames, {"tasks": table, "events": events}, SETTINGS)
-        result = backtest(snapshot_at, SETTINGS, CALGARY_NIGHTS, rankers, CALGARY_AHEAD)
-        results.append(result.with_columns(places=places))
+        cases = []
+        for night in past_nights(snapshot_at, SETTINGS, CALGARY_NIGHTS, CALGARY_AHEAD):
+            ranking = RANKERS["default"](night)
+            visited = night.later.with_columns(visited=True)
+            rows = ranking.join(visited, ["user", "slot"], "left").fill_null(False).sort("user")
+            by_user = rows.partition_by("user")
+            auc = [roc_auc_score(own["visited"], own["preference"]) for own in by_user]
+            cases.append(measure(night, ranking).with_columns(auc=pl.Series(auc)))
+        results.append(
+            pl.concat(cases).select(pl.lit(places).alias("places"), pl.all().mean(), cases=pl.len())
+        )
     show("preference_foursquare_calgary", pl.concat(results))
 
 

@@ -58,3 +58,9 @@ def test_real_titles_beat_the_commonest_category():
     tasks = pl.read_parquet(public_data("choices/crowdspring/tasks.parquet"))
     commonest = tasks.gather_every(5)["category"].value_counts(normalize=True)["proportion"].max()
     assert held_out_accuracy(tasks) > commonest + 0.03
+
+
+def test_hundreds_of_categories_are_told_apart():
+    rows = [(f"count the w{n % 300} near w{n % 300}x", f"c{n % 300}") for n in range(1200)]
+    tasks = pl.DataFrame(rows, schema=["text", "category"], orient="row").sort("category")
+    assert held_out_accuracy(tasks) == 1

@@ -174,3 +174,19 @@ def test_the_fast_trees_agree_with_scikit_learn():
     names, booster = grow(columns, taken, seed=0)
     expected = booster.decision_function(as_matrix(columns, names).T)
     np.testing.assert_allclose(to_forest(names, booster).log_odds(columns), expected, atol=1e-4)
+
+
+def test_new_tasks_are_not_written_off_when_the_past_has_no_times():
+    """With enough history for trees, which could learn that an untouched task is never taken."""
+    tasks = pl.DataFrame({"task_id": range(400), "category": ["noise", "price"] * 200})
+    rng = np.random.default_rng(0)
+    events = [
+        {"user_id": user, "task_id": 2 * int(number) + user % 2, "event": "complete"}
+        for user in range(60)
+        for number in rng.choice(100, 15, replace=False)
+    ]
+    offers = recommend(tasks, events, top=400, **ALONE).cast({"user_id": int, "task_id": int})
+    fresh = offers.filter(pl.col("task_id") >= 200)
+    liked = pl.col("task_id") % 2 == pl.col("user_id") % 2
+    assert fresh.filter(liked)["preference"].mean() > 0.5
+    assert fresh.filter(~liked)["preference"].mean() < 0.2

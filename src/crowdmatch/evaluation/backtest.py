@@ -4,7 +4,7 @@ A case is a returning user who, in the day after a night, took a task that was o
 Rankings see only the rows before that night, and go by preference alone.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -126,22 +126,17 @@ def backtest(
     settings: Settings,
     nights: int | Sequence[datetime] = NIGHTS,
     rankers: Mapping[str, Ranker] = RANKERS,
-    ahead: timedelta = A_DAY,
 ) -> pl.DataFrame:
     """A row per ranking: ranking, ndcg_at_10, hit_rate, recall, cases.
 
     `snapshot_at(None)` holds every row. `nights` gives UTC instants, or else how many midnights
-    to spread over the later half of the logs. `ahead` is how long after each a take still counts.
+    to spread over the later half of the logs.
     """
-    settings = settings.model_copy(update=BY_PREFERENCE_ALONE)
-    takes = _takes(snapshot_at(None), settings)
-    if takes["time"].is_null().all():
-        raise InputError("A backtest needs answers or selections with times, and there are none.")
-    cases = []
-    for at in _midnights(takes, nights, settings) if isinstance(nights, int) else nights:
-        night = Night(snapshot_at(at), settings, takes, ahead)
-        if len(night.users):
-            cases += [_score(night, name, ranker(night)) for name, ranker in rankers.items()]
+    cases = [
+        measure(night, ranker(night)).select(pl.lit(name).alias("ranking"), pl.all())
+        for night in past_nights(snapshot_at, settings, nights)
+        for name, ranker in rankers.items()
+    ]
     if not cases:
         raise InputError(
             "There is nothing to backtest: on the nights tried, no returning user took a task "
@@ -152,6 +147,23 @@ def backtest(
         rows.select(pl.first("ranking"), pl.exclude("ranking").mean(), cases=pl.len())
         for rows in by_ranking.values()
     )
+
+
+def past_nights(
+    snapshot_at: Callable[[datetime | None], Snapshot],
+    settings: Settings,
+    nights: int | Sequence[datetime],
+    ahead: timedelta = A_DAY,
+) -> Iterator[Night]:
+    """Those that have a case. `ahead` is how long after each a take still counts."""
+    settings = settings.model_copy(update=BY_PREFERENCE_ALONE)
+    takes = _takes(snapshot_at(None), settings)
+    if takes["time"].is_null().all():
+        raise InputError("A backtest needs answers or selections with times, and there are none.")
+    for at in _midnights(takes, nights, settings) if isinstance(nights, int) else nights:
+        night = Night(snapshot_at(at), settings, takes, ahead)
+        if len(night.users):
+            yield night
 
 
 def _takes(snapshot: Snapshot, settings: Settings) -> pl.DataFrame:
@@ -176,7 +188,7 @@ def _midnights(takes: pl.DataFrame, count: int, settings: Settings) -> list[date
     return [clock.start_of(day, settings.timezone) for day in days[chosen]]
 
 
-def _score(night: Night, name: str, ranking: pl.DataFrame) -> pl.DataFrame:
+def measure(night: Night, ranking: pl.DataFrame) -> pl.DataFrame:
     """A row for each case. Ties are broken at random."""
     ranking = ranking.with_columns(
         luck=night.plan.random(night.settings, "ties").random(len(ranking))
@@ -191,5 +203,4 @@ def _score(night: Night, name: str, ranking: pl.DataFrame) -> pl.DataFrame:
     wanted, hits = np.bincount(case), np.bincount(case, place < CUTOFF)
     gain = np.bincount(case, np.append(_DISCOUNT, 0)[place])
     best = _DISCOUNT.cumsum()[np.minimum(wanted, CUTOFF) - 1]
-    measures = {"ndcg_at_10": gain / best, "hit_rate": hits > 0, "recall": hits / wanted}
-    return pl.DataFrame({"ranking": name, **measures})
+    return pl.DataFrame({"ndcg_at_10": gain / best, "hit_rate": hits > 0, "recall": hits / wanted})

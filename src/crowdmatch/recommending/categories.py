@@ -1,6 +1,7 @@
 """A category for each task that has text and none, learnt from the tasks that have both."""
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
@@ -15,20 +16,32 @@ WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w--\p{Han}\p{Hiragana}\p{Katakana}]
 CHARACTERS_READ = 400
 STEM_LENGTH = 4
 EXAMPLES = 40_000
-LEAST_EXAMPLES_PER_CATEGORY = 10
-MOST_WEIGHTS = 10_000_000
-SCORES_AT_ONCE = 4_000_000
+LEAST_EXAMPLES_PER_CATEGORY = 20
+MOST_TERMS = 100_000
+TEXTS_AT_ONCE = 50_000
+# An SVM is the more accurate, but takes a pass over the examples for each category.
+MOST_CATEGORIES_FOR_SVM = 100
+VOTES_PER_TERM = 4
+
+Classifier = Callable[[pl.Series], pl.Series]
 
 
 def categorise(texts: pl.Series, categories: pl.Series, settings: Settings) -> pl.Series:
-    """`categories`, filled in wherever there is text, by a linear SVM on words and their stems."""
+    """`categories`, filled in wherever there is text, from its words and their stems."""
     tasks = pl.DataFrame({"text": texts.str.head(CHARACTERS_READ), "category": categories})
     examples = _sample(tasks.drop_nulls(), settings.seed)
-    unknown = tasks.filter(pl.col("category").is_null())["text"].drop_nulls().unique()
+    unknown = tasks.filter(pl.col("category").is_null()).select("text").drop_nulls().unique()
     if examples.is_empty() or unknown.is_empty():
         return categories
-    guesses = _guess(examples, unknown, settings.seed)
-    return categories.fill_null(tasks["text"].replace_strict(unknown, guesses, default=None))
+    terms = _terms(examples["text"])
+    if 1 < examples["category"].n_unique() <= MOST_CATEGORIES_FOR_SVM and terms.height:
+        classify = _svm(examples, terms, settings.seed)
+    else:
+        classify = _votes(examples, terms)
+    guesses = pl.concat(classify(part["text"]) for part in unknown.iter_slices(TEXTS_AT_ONCE))
+    return categories.fill_null(
+        tasks["text"].replace_strict(unknown["text"], guesses, default=None)
+    )
 
 
 def _sample(tasks: pl.DataFrame, seed: int) -> pl.DataFrame:
@@ -39,12 +52,16 @@ def _sample(tasks: pl.DataFrame, seed: int) -> pl.DataFrame:
     return shuffled.filter((pl.int_range(pl.len()) < quota).over("category"))
 
 
-def _guess(examples: pl.DataFrame, texts: pl.Series, seed: int) -> pl.Series:
+def _terms(texts: pl.Series) -> pl.DataFrame:
+    words = pl.DataFrame({"term": texts.str.to_lowercase().str.extract_all(WORD)})
+    words = words.with_row_index("row").explode("term").drop_nulls()
+    return pl.concat([words, words.with_columns(pl.col("term").str.head(STEM_LENGTH) + "*")])
+
+
+def _svm(examples: pl.DataFrame, terms: pl.DataFrame, seed: int) -> Classifier:
     names = examples["category"].unique().sort()
-    counts = _terms(examples["text"])["term"].value_counts().sort("count", "term", descending=True)
-    vocabulary = pl.Enum(counts["term"].head(MOST_WEIGHTS // len(names)))
-    if len(names) == 1 or counts.is_empty():
-        return examples["category"].mode().sort().gather([0] * len(texts))
+    commonest = terms["term"].value_counts().sort("count", "term", descending=True)
+    vocabulary = pl.Enum(commonest["term"].head(MOST_TERMS))
     codes = examples["category"].cast(pl.Enum(names)).to_physical().to_numpy()
     with warnings.catch_warnings():
         # Both are about thin data: a rough fit, or many categories with a task or two each.
@@ -52,15 +69,7 @@ def _guess(examples: pl.DataFrame, texts: pl.Series, seed: int) -> pl.Series:
         warnings.filterwarnings("ignore", "The number of unique classes")
         model = LinearSVC(dual=True, tol=0.1, max_iter=30, random_state=seed)
         model.fit(_vectors(examples["text"], vocabulary), codes)
-    parts = texts.to_frame().iter_slices(SCORES_AT_ONCE // max(len(names), 20))
-    guesses = [model.predict(_vectors(part.to_series(), vocabulary)) for part in parts]
-    return names.gather(np.concatenate(guesses))
-
-
-def _terms(texts: pl.Series) -> pl.DataFrame:
-    words = pl.DataFrame({"term": texts.str.to_lowercase().str.extract_all(WORD)})
-    words = words.with_row_index("row").explode("term").drop_nulls()
-    return pl.concat([words, words.with_columns(pl.col("term").str.head(STEM_LENGTH) + "*")])
+    return lambda texts: names.gather(model.predict(_vectors(texts, vocabulary)))
 
 
 def _vectors(texts: pl.Series, vocabulary: pl.Enum) -> csr_array:
@@ -71,3 +80,28 @@ def _vectors(texts: pl.Series, vocabulary: pl.Enum) -> csr_array:
     length = np.diff(vectors.indptr)
     vectors.data = np.repeat(np.maximum(length, 1) ** -0.5, length)
     return vectors
+
+
+def _votes(examples: pl.DataFrame, terms: pl.DataFrame) -> Classifier:
+    """Each term votes for a category with the square of the share of its uses that are there."""
+    uses = terms.with_columns(examples["category"].gather(terms["row"])).unique()
+    share = pl.col("len") / (pl.col("len").sum().over("term") + 1)
+    votes = (
+        uses.group_by("term", "category")
+        .len()
+        # Whole numbers add up alike in any order.
+        .select("term", "category", vote=(1e6 * share**2).cast(pl.Int64))
+        .sort("vote", "category", descending=True)
+        .filter(pl.int_range(pl.len()).over("term") < VOTES_PER_TERM)
+    )
+    commonest = examples["category"].mode().sort()[0]
+
+    def classify(texts: pl.Series) -> pl.Series:
+        ballots = _terms(texts).unique().join(votes, on="term")
+        totals = ballots.group_by("row", "category").agg(pl.col("vote").sum())
+        leaders = totals.filter(pl.col("vote") == pl.col("vote").max().over("row"))
+        winners = leaders.group_by("row").agg(pl.col("category").min())
+        guesses = pl.Series([commonest]).new_from_index(0, len(texts))
+        return guesses.scatter(winners["row"], winners["category"])
+
+    return classify

@@ -39,6 +39,10 @@ def offerable_tasks(snapshot: Snapshot, past: Past, truths: pl.DataFrame | None)
     ended = pl.concat([ended, tasks.filter(settled & unlimited & ~pl.col("gold"))["finishers"]])
     usual = ended.filter(ended > 0).quantile(0.5, "higher") or USUAL_ANSWERS
     guess = pl.when(settled).then(0).otherwise((int(usual) - finishers).clip(lower_bound=1))
-    return tasks.with_columns(
-        needed=(wanted - finishers).fill_null(guess), open=~(unlimited & settled)
-    ).filter(pl.col("open") | pl.col("gold"))
+    return (
+        tasks.with_columns(
+            needed=(wanted - finishers).fill_null(guess), open=~(unlimited & settled)
+        )
+        .filter(pl.col("open") | pl.col("gold"))
+        .rechunk()
+    )

@@ -33,6 +33,7 @@ UNSEEN_PER_TAKE = (4, 12)
 # Nights are replayed when they hold this share of the choices that could be used.
 LEAST_SHARE_BY_NIGHT = 0.2
 FOLDS = 8
+LEAST_FOR_FOLDS = 100
 # A choice that is not `real` is a task drawn as unseen.
 _NO_CHOICES = pl.DataFrame(
     schema={
@@ -62,7 +63,7 @@ class Replay:
         rng = np.random.default_rng(self.settings.seed)
         nights = pl.concat([_NO_CHOICES, *self._nights(rng)])
         usable = min(self.past.matrix.height, self._choices_wanted)
-        if nights["real"].sum() >= LEAST_SHARE_BY_NIGHT * usable:
+        if nights["real"].sum() >= LEAST_SHARE_BY_NIGHT * usable or usable < LEAST_FOR_FOLDS:
             return self._describe(nights, self.past.matrix, self.past.history)
         folds = list(self._folds(rng))
         return Examples(
@@ -76,7 +77,7 @@ class Replay:
 
     @property
     def _unseen_per_take(self) -> int:
-        if self.past.history.has_passes:
+        if self.past.history.logs_browsing:
             return 0
         return int(np.clip(EXAMPLES // (1 + self.past.matrix.height) - 1, *UNSEEN_PER_TAKE))
 
@@ -90,30 +91,31 @@ class Replay:
         for moment in -np.flatnonzero(rows_per_night):
             if wanted <= 0 or moment <= first_row:
                 return
-            is_open = ~(opens > moment) & ~(ends <= moment)
+            is_open = (opens <= moment) & ~(ends <= moment)
             rows = self.past.matrix[np.flatnonzero(night == moment)]
-            rows = rows.filter(is_open[rows["task"].to_numpy()])
             choices = self._choices(rows, is_open, self._choices_wanted // LEAST_NIGHTS, rng)
             wanted -= int(choices["real"].sum())
             yield choices.with_columns(moment=pl.lit(moment, pl.Float32))
 
     def _lives(self) -> tuple[Singles, Singles]:
-        """When each task opened, and when it closed or filled up. Either may be NaN."""
+        """When each task opened, and when it closed or filled up, which may be NaN."""
         progress = self.past.progress
         full = progress["finishers"].to_numpy() >= self.catalogue.needed
         filled = np.where(full, np.fmax(singles(progress["last_finished"]), LONG_AGO), np.nan)
-        return self.catalogue.opens, np.fmin(self.catalogue.closes, filled)
+        opens = self.catalogue.opens
+        opens = np.where(np.isnan(opens), _known_since(self.past.history), opens)
+        return opens, np.fmin(self.catalogue.closes, filled)
 
     def _folds(self, rng: np.random.Generator) -> Iterator[Examples]:
         """Each fold's choices, described from all the other folds."""
         matrix, wanted = self.past.matrix, self._choices_wanted
         fold = rng.integers(FOLDS, size=matrix.height, dtype=np.int8)
-        any_task = np.ones(len(self.catalogue.pay), dtype=bool)
         for number in range(FOLDS):
             held = fold == number
-            choices = self._choices(matrix.filter(held), any_task, wanted, rng)
+            history = self.past.history.only(~held)
+            choices = self._choices(matrix.filter(held), _known_since(history) < 0, wanted, rng)
             choices = choices.with_columns(moment=pl.lit(0, pl.Float32))
-            found = self._describe(choices, matrix.filter(~held), self.past.history.only(~held))
+            found = self._describe(choices, matrix.filter(~held), history)
             # How things stand tonight says nothing of how they stood when these were chosen.
             unknown = np.full(len(found.taken), np.nan, np.float32)
             yield Examples({**found.columns, **dict.fromkeys(TIMING, unknown)}, found.taken)
@@ -124,7 +126,8 @@ class Replay:
     def _choices(
         self, rows: pl.DataFrame, is_open: Mask, most: int, rng: np.random.Generator
     ) -> pl.DataFrame:
-        """About `most` of the matrix rows, by whole users, with unseen tasks added if need be."""
+        """About `most` of the rows on open tasks, by whole users, and unseen tasks if need be."""
+        rows = rows.filter(is_open[rows["task"].to_numpy()])
         rows = rows.select("user", "task", taken=pl.col("taken").is_not_null(), real=True)
         user = rows["user"].to_numpy()
         _, visit, size = np.unique(user, return_inverse=True, return_counts=True)
@@ -158,6 +161,16 @@ class Replay:
         choices = choices.join(met, on=["user", "task"], how="left")
         known = (pl.col("met") < pl.col("moment") + 1).fill_null(False)
         return choices.filter(pl.col("real") | ~known)
+
+
+def _known_since(history: History) -> Singles:
+    """From when a task counts as on show, if the logs do not say when it opened.
+
+    One that nobody had taken yet may not have existed, so it must not be drawn as unseen. Nor may
+    its first take count, or every new task would look like a sure thing.
+    """
+    first = history.first_takes()
+    return np.full_like(first, LONG_AGO) if history.logs_browsing else first
 
 
 def _codes(column: pl.Series) -> Codes:

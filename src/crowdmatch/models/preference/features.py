@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import logit
 
 from crowdmatch.models.arrays import Codes, Counts
 from crowdmatch.models.preference.habits import Habits, Trail
@@ -23,6 +24,7 @@ from crowdmatch.models.preference.walks import count_before, likeness_of_takers,
 
 # How many tasks' worth of the platform's habits each user starts with.
 PRIOR_TASKS = 3
+LEAST_RATE = 1e-3
 HOURS = 24
 # The columns that mean nothing unless a visit has its true moment.
 TIMING = (
@@ -89,7 +91,7 @@ class Pairs:
         taken, usual = self._alike(takes, trait), trait.share[trait.code[self.slates.task]]
         share = (taken + PRIOR_TASKS * usual) / self._each(takes.total_weight + PRIOR_TASKS)
         columns = {f"lift:{name}": np.log(share / usual), f"taken:{name}": taken}
-        if self.history.has_passes:
+        if self.history.passes:
             passed = np.maximum(self._alike(looks, trait) - taken, 0)
             rate = self._each(self._take_rate)
             odds = (taken + PRIOR_TASKS * rate) / (passed + PRIOR_TASKS * (1 - rate))
@@ -110,7 +112,7 @@ class Pairs:
             "user_seen": self._each(habits.tasks_seen),
             "user_takes": self._each(takes.total_weight),
             "user_takes_in_a_week": self._each(takes.total(takes.days_ago <= 7)),
-            "user_odds": self._each(np.log(rate / (1 - rate)) * self.history.has_passes),
+            "user_odds": self._each(logit(rate) * self.history.logs_browsing),
             "pay_over_usual": self.catalogue.pay[self.slates.task] - self._each(usual_pay),
         }
 
@@ -179,7 +181,8 @@ class Pairs:
     @cached_property
     def _take_rate(self) -> Singles:
         taken, seen = self.habits.takes.total_weight, self.habits.looks.total_weight
-        return (taken + PRIOR_TASKS * self.history.take_rate) / (seen + PRIOR_TASKS)
+        rate = (taken + PRIOR_TASKS * self.history.take_rate) / (seen + PRIOR_TASKS)
+        return rate.clip(LEAST_RATE, 1 - LEAST_RATE)
 
     def _takers(self, task: Codes, visit: Codes) -> Counts:
         starts, moment = self.history.taker_starts, self.slates.visits.moment[visit]

@@ -53,7 +53,7 @@ class HybridPreference:
         user, task, taken = owners_of(history.starts), history.task, np.isfinite(history.taken)
         rating = np.where(taken, np.float32(SELECTED), np.float32(PASSED_OVER))
         ratings = csr_array((rating, (user, task)), (n_users, n_tasks))
-        if not history.has_passes:
+        if not history.logs_browsing:
             task = np.concatenate(
                 [task, rng.integers(n_tasks or 1, size=len(user), dtype=np.int32)]
             )

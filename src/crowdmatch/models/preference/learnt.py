@@ -28,8 +28,9 @@ from crowdmatch.models.preference.records import (
 from crowdmatch.models.preference.sketch import Sketcher
 from crowdmatch.models.preference.trees import Forest, grow, to_forest
 
-# Trees need this many takes and as many refusals, and then get half of the say.
-TAKES_FOR_TREES = 400
+# Trees need this many takes, and as many refusals, to be grown and to get half of the say.
+TAKES_FOR_TREES = 500
+TAKES_FOR_HALF_THE_SAY = 2000
 MOST_SAY_FOR_TREES = 0.9
 # In log odds: the user has met this very task, and passed it over, given it up or got it already.
 SEEN_BEFORE = -1.5
@@ -61,11 +62,11 @@ class LearntPreference:
         taken: Mask,
         seed: int,
     ) -> Self:
-        linear, forest, say = fit_linear(examples, taken), None, 0.0
+        linear, forest, say = fit_linear(examples, taken, history.logs_browsing), None, 0.0
         evidence = int(min(taken.sum(), (~taken).sum()))
         if evidence >= TAKES_FOR_TREES:
             forest = to_forest(*grow({**examples, "linear": linear.terms(examples)}, taken, seed))
-            say = min(evidence / (evidence + TAKES_FOR_TREES), MOST_SAY_FOR_TREES)
+            say = min(evidence / (evidence + TAKES_FOR_HALF_THE_SAY), MOST_SAY_FOR_TREES)
         usual = float(logit((taken.sum() + 1) / (len(taken) + 2)))
         sketcher = Sketcher.of(linear, catalogue, tasks, of_task)
         return cls(history, catalogue, tasks, of_task, linear, forest, say, usual, sketcher)
@@ -84,7 +85,7 @@ class LearntPreference:
         log_odds += SEEN_BEFORE * pairs.seen_before()
         preference = expit(log_odds - self.usual_log_odds)
         # Without passes in the logs, nothing says how often a task that is seen gets taken.
-        take_chance = expit(log_odds) if self.history.has_passes else preference
+        take_chance = expit(log_odds) if self.history.logs_browsing else preference
         return Judgement(preference, take_chance, pairs.in_time, self._causes(columns))
 
     def sketch(self, visits: Visits, slot: Codes) -> Singles:

@@ -29,8 +29,8 @@ COMMON_SENSE = {
     "take_odds": 0.0,
     "user_odds": 0.5,
 }
-# Where passes are logged, what a user takes most is largely what they were shown most.
-LIFT_BESIDE_READINESS = 0.25
+# Where browsing is logged, what a user takes most is largely what they were shown most.
+LIFT_BESIDE_BROWSING = 0.25
 PRIOR_PRECISION = 10.0
 LEVEL_PRECISION = 0.1
 NEWTON_STEPS = 8
@@ -56,8 +56,8 @@ class Linear:
         return total
 
 
-def fit_linear(columns: Columns, taken: Mask) -> Linear:
-    prior = _common_sense(columns)
+def fit_linear(columns: Columns, taken: Mask, logs_browsing: bool) -> Linear:
+    prior = _common_sense(columns, logs_browsing)
     typical = {name: _known_mean(columns[name]) for name in prior}
     centred = [_centred(columns[name], typical[name]) for name in prior]
     level, *weights = _most_probable(
@@ -69,14 +69,14 @@ def fit_linear(columns: Columns, taken: Mask) -> Linear:
     return Linear(dict(zip(prior, weights, strict=True)), typical, level)
 
 
-def _common_sense(columns: Columns) -> dict[str, float]:
+def _common_sense(columns: Columns, logs_browsing: bool) -> dict[str, float]:
     prior = {}
     for name in columns:
-        family, _, trait = name.partition(":")
+        family = name.partition(":")[0]
         weight = COMMON_SENSE.get(name, COMMON_SENSE.get(family))
         if weight is not None:
-            shown = family == "lift" and f"readiness:{trait}" in columns
-            prior[name] = weight * (LIFT_BESIDE_READINESS if shown else 1)
+            shown = family == "lift" and logs_browsing
+            prior[name] = weight * (LIFT_BESIDE_BROWSING if shown else 1)
     return prior
 
 

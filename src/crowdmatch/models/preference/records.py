@@ -106,8 +106,19 @@ class History:
         return (len(self.taker) + 1) / (len(self.task) + 2)
 
     @property
-    def has_passes(self) -> bool:
-        return len(self.task) - len(self.taker) > MIN_PASSED_SHARE * len(self.task)
+    def passes(self) -> int:
+        return len(self.task) - len(self.taker)
+
+    @property
+    def logs_browsing(self) -> bool:
+        return self.passes > MIN_PASSED_SHARE * len(self.task)
+
+    def first_takes(self) -> Singles:
+        """Per task, when it was first taken, or infinity."""
+        first = np.full(len(self.taker_starts) - 1, np.inf, np.float32)
+        taken = np.diff(self.taker_starts) > 0
+        first[taken] = self.taker_moment[self.taker_starts[:-1][taken]]
+        return first
 
     def only(self, rows: Mask) -> Self:
         user, task = owners_of(self.starts)[rows], self.task[rows]
