@@ -28,6 +28,7 @@ from crowdmatch.simulator.topics import TOPICS
 WARM_UP_DAYS = 5
 NIGHTS = 30
 TOP = 20
+SEED = 7
 SIZE = simulator.Size(users=300, tasks=60 * (WARM_UP_DAYS + NIGHTS), days=WARM_UP_DAYS + NIGHTS)
 GAMMAS = (0.0, 0.2, 0.4, 0.7, 1.0)
 # How far users read their lists, against how much they browse by themselves. With scarce
@@ -98,7 +99,7 @@ POLICIES = {
 
 
 def run(
-    policy: Policy, attention: float, size: simulator.Size = SIZE, seed: int = 0
+    policy: Policy, attention: float, size: simulator.Size = SIZE, seed: int = SEED
 ) -> dict[str, float]:
     platform, offered = Platform(simulator.make_world(size, seed), attention), []
     for day in range(size.days):

@@ -21,7 +21,7 @@ def by_ranking(tables, **arguments):
     return result.rows_by_key("ranking", named=True, unique=True)
 
 
-def test_the_measures_of_a_night_worked_by_hand():
+def test_the_measures_of_a_small_night():
     """By age the order is t0 to t11. Only a and b are returning users who took an open task."""
     tasks = [task(f"t{n}", opens_at=day(-1 - n)) for n in range(12)]
     tasks += [past_task("old"), task("tomorrow's", opens_at=day(0.1))]

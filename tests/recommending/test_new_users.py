@@ -72,13 +72,15 @@ def test_exploration_zero_keeps_settled_gold_out():
     assert offers.filter(is_gold).is_empty()
 
 
-def categories_offered(imputed, **settings):
+def categories_offered(imputed, passes=0, **settings):
     """To a user who likes noise and is much better at it than at price."""
     tasks = [row for row in ORDINARY if row["category"] in ("noise", "price")]
     tasks += [past_task(f"old{n}") for n in range(10)]
     table = pl.DataFrame(skills(a={"noise": 0.95, "price": 0.4}))
     table = table.with_columns(imputed=pl.Series([False, imputed]))
     events = [event("a", f"old{n}") for n in range(10)]
+    tasks += [past_task(f"passed{n}", "price") for n in range(passes)]
+    events += [event("a", f"passed{n}", "browse") for n in range(passes)]
     return recommend(tasks, events, reliability=table, top=10, **settings)["category"].to_list()
 
 
@@ -88,7 +90,12 @@ def test_a_category_where_reliability_is_imputed_gets_a_place_mid_list():
 
 @pytest.mark.parametrize(
     "arguments",
-    [{"imputed": False}, {"imputed": True, "exploration": 0}, {"imputed": True, "spread": False}],
+    [
+        {"imputed": False},
+        {"imputed": True, "passes": 4},
+        {"imputed": True, "exploration": 0},
+        {"imputed": True, "spread": False},
+    ],
 )
 def test_otherwise_the_list_keeps_to_the_best_category(arguments):
     assert categories_offered(**arguments) == ["noise"] * 10

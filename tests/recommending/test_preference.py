@@ -148,8 +148,8 @@ def test_the_hybrid_is_half_classifier_and_half_rating():
     assert selected - passed == pytest.approx(0.5 * (1 - 0.5), abs=1e-6)
 
 
-@pytest.mark.parametrize(("browsing", "least"), [(True, 0.6), (False, 0.6)])
-def test_preference_follows_the_simulated_users_hidden_taste(browsing, least):
+@pytest.mark.parametrize("browsing", [True, False])
+def test_preference_follows_the_simulated_users_hidden_taste(browsing):
     world, tables, hidden = simulated()
     if not browsing:
         tables = {**tables, "events": tables["events"].filter(pl.col("event") != "browse")}
@@ -163,7 +163,7 @@ def test_preference_follows_the_simulated_users_hidden_taste(browsing, least):
     truth = appeal(world, rows["user"].cast(int).to_numpy(), hidden, rows["task"].to_numpy())
     agreement = pl.corr("preference", "truth", method="spearman")
     by_user = rows.with_columns(truth=truth).group_by("user_id").agg(agreement)
-    assert by_user["preference"].mean() > least
+    assert by_user["preference"].mean() > 0.6
 
 
 def test_the_fast_trees_agree_with_scikit_learn():

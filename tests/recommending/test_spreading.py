@@ -55,11 +55,12 @@ def test_unloved_tasks_are_reached_when_only_a_shortlist_is_judged():
     tasks = [
         task(f"t{n}", answers_needed=2, payment=3000 - n, **north(n / 100)) for n in range(2500)
     ]
-    offers = recommend(tasks, users=crowd(3000, **HOME), top=4)
+    offers = recommend(tasks, users=crowd(3000, **HOME), top=4, threads=3)
     counts = offers_per_task(offers)
     assert len(counts) == 2500
     assert min(counts.values()) >= 2
     assert offers.height == 4 * 3000
+    assert offers.equals(recommend(tasks, users=crowd(3000, **HOME), top=4, threads=1))
 
 
 def test_more_open_tasks_than_a_shelf_holds_are_all_dealt_out():
@@ -86,6 +87,14 @@ def test_reliable_users_go_to_unsettled_tasks():
 def test_a_task_about_to_close_comes_before_its_twin():
     tasks = [task("later", answers_needed=3), task("soon", answers_needed=3, closes_at=day(1))]
     assert list_of(recommend(tasks, users=people("a")), "a") == ["soon", "later"]
+
+
+def test_a_user_is_not_sent_to_a_task_that_closes_before_they_come():
+    tasks = [task("morning", closes_at=day(0.4)), task("evening", closes_at=day(1))]
+    tasks += [past_task(f"old{n}") for n in range(6)]
+    events = [event("owl", f"old{n}", when=-3.2 - n) for n in range(6)]
+    offers = recommend(tasks, events, gamma=0, top=1)
+    assert list_of(offers, "owl") == ["evening"]
 
 
 def expected_answers(outcome, days):

@@ -13,12 +13,13 @@ from crowdmatch.settings import Settings
 
 USERS_AT_ONCE = 128
 PAIRS_AT_ONCE = 32_768
+REFUSALS_THAT_END_EXPLORING = 3
 
 
 @dataclass(frozen=True, eq=False)
 class ScoredBlock:
     candidates: pl.DataFrame
-    """In order of user and slot: user, slot, `explores` and the fields of a `Judgement`."""
+    """In order of user and slot: user, slot, explores, preference, take_chance, in_time, cause."""
     by_category: Singles
     """Preference, with a row per user and a column per category."""
 
@@ -29,8 +30,9 @@ def score_block(plan: Plan, block: Sequence[int], settings: Settings) -> ScoredB
     groups = np.split(users, range(USERS_AT_ONCE, len(users), USERS_AT_ONCE))
     pairs = pl.concat(shortlister.candidates(group) for group in groups)
     parts = list(pairs.iter_slices(PAIRS_AT_ONCE)) or [pairs]
+    explores = pl.col("explores") & (pl.col("refusals") < REFUSALS_THAT_END_EXPLORING)
     return ScoredBlock(
-        pl.concat(judge(plan, part) for part in parts),
+        pl.concat(judge(plan, part).with_columns(explores).drop("refusals") for part in parts),
         np.concatenate([plan.model.by_category(plan.visits[group]) for group in groups]),
     )
 

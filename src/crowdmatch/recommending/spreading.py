@@ -14,10 +14,13 @@ from crowdmatch.settings import Settings
 
 # What the platform gains by an offer, beyond its score and in the same units.
 FOR_RELIABILITY_WHERE_UNSETTLED = 0.4
-FOR_CLOSING_SOON = 0.15
-FOR_NEARLY_FULL = 0.15
-FOR_COMING_IN_TIME = 0.3
+FOR_CLOSING_SOON = 0.55
+FOR_NEARLY_FULL = 0.3
+FOR_COMING_IN_TIME = 0.8
 TIE_BREAK = 1e-6
+# Answers are plentiful when a day brings this share of all that open tasks need.
+AMPLE_SUPPLY = 0.75
+LEAST_PRESSURE = 0.25
 # A user with less than this share of the usual reliability is better sent to a settled task.
 WORTH_ASKING = 0.8
 # Not every user can take every task, so covering them all takes more picks than they lack.
@@ -27,7 +30,8 @@ PICKS_PER_OFFER_LACKING = 2
 def choose(plan: Plan, candidates: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """The candidates that become offers, with each one's `rank` and `chance` of an answer."""
     crowd = plan.crowd
-    candidates = _with_merit(plan, candidates, settings)
+    pressure = _pressure(plan) if settings.spread else 0.0
+    candidates = _with_merit(plan, candidates, pressure, settings)
     if not settings.spread:
         candidates = candidates.sort("user", -pl.col("merit"), "slot")
     columns = candidates["user", "slot", "category", "merit", "take_chance", "explores"]
@@ -41,12 +45,25 @@ def choose(plan: Plan, candidates: pl.DataFrame, settings: Settings) -> pl.DataF
     )
     needed = plan.tasks["needed"].cast(pl.Float64).to_numpy(writable=True)
     rounds = _rounds(np.diff(starts), needed.sum(), settings)
-    rank, chance = draft(Candidates(starts, *rest), drafters, rounds, needed, settings.spread)
+    rank, chance = draft(Candidates(starts, *rest), drafters, rounds, needed, pressure)
     offers = candidates.select("user", "slot", "preference", "cause", rank=rank, chance=chance)
     return offers.filter(pl.col("rank") > 0)
 
 
-def _with_merit(plan: Plan, candidates: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+def _pressure(plan: Plan) -> float:
+    """How hard to steer users to where answers are lacking, from `LEAST_PRESSURE` to 1.
+
+    When there are too few answers to go round, steering only leaves more tasks half done.
+    """
+    crowd = plan.crowd
+    supply = float((crowd.presence * crowd.pace * crowd.finishing)[~crowd.blocked].sum())
+    plenty = supply / (AMPLE_SUPPLY * max(plan.tasks["needed"].to_numpy().sum(), 1))
+    return float(np.clip(plenty**2, LEAST_PRESSURE, 1))
+
+
+def _with_merit(
+    plan: Plan, candidates: pl.DataFrame, pressure: float, settings: Settings
+) -> pl.DataFrame:
     user, slot, in_time = (candidates[name].to_numpy() for name in ("user", "slot", "in_time"))
     category = plan.tasks["category"].to_numpy()[slot]
     reliability = plan.crowd.reliability.astype(np.float32)[user, category]
@@ -57,17 +74,17 @@ def _with_merit(plan: Plan, candidates: pl.DataFrame, settings: Settings) -> pl.
         unsettled = ~plan.tasks["settled"].to_numpy()[slot]
         standing = reliability - WORTH_ASKING * reliability.mean()
         merit += FOR_RELIABILITY_WHERE_UNSETTLED * standing * unsettled
-        merit += FOR_COMING_IN_TIME * in_time + _urgency(plan)[slot]
+        merit += FOR_COMING_IN_TIME * in_time + _urgency(plan, pressure)[slot]
     take_chance = pl.col("take_chance") * pl.col("in_time")
     return candidates.with_columns(take_chance, category=category, merit=merit)
 
 
-def _urgency(plan: Plan) -> np.ndarray:
-    """When answers are scarce, they should finish tasks off and not be spread thin."""
+def _urgency(plan: Plan, pressure: float) -> np.ndarray:
+    """For a task with `answers_needed`: its last days, and being close to having them all."""
     days_left = (pl.col("closes_at") - plan.at).dt.total_seconds() / 86400
     share_done = pl.col("finishers") / pl.col("answers_needed")
-    urgency = FOR_CLOSING_SOON / days_left.clip(lower_bound=1).fill_null(np.inf)
-    urgency += FOR_NEARLY_FULL * share_done.fill_null(0)
+    urgency = pressure * FOR_CLOSING_SOON / days_left.clip(lower_bound=1).fill_null(np.inf)
+    urgency = (urgency + FOR_NEARLY_FULL * share_done).fill_null(0)
     return plan.tasks.select(urgency.cast(pl.Float32)).to_series().to_numpy()
 
 

@@ -12,12 +12,12 @@ from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.compiled import kernel
 from crowdmatch.models.preference.records import Singles
 
-# All in units of score, so 2 or more outweighs any difference in it.
-PRICE_WHEN_FULL = 0.3
-PRICE_OF_OVERLOAD = 0.04
+# All in units of score, and the bonuses outweigh any difference in merit.
+PRICE_WHEN_FULL = 0.5
+PRICE_OF_OVERLOAD = 0.12
 PRICE_OF_REPEATING = 0.5
-BONUS_WHILE_SHORT = 2.0
-BONUS_FOR_EXPLORING = 5.0
+BONUS_WHILE_SHORT = 4.0
+BONUS_FOR_EXPLORING = 10.0
 # Even an offer that nobody will read loads its task a little, which evens out the ends of lists.
 LEAST_LOAD = 0.01
 # With this factor the logistic function is close to the normal distribution's.
@@ -56,9 +56,13 @@ class Rounds(NamedTuple):
 
 @kernel
 def draft(
-    candidates: Candidates, users: Drafters, rounds: Rounds, needed: Floats, spread: bool
+    candidates: Candidates, users: Drafters, rounds: Rounds, needed: Floats, pressure: float
 ) -> tuple[Codes, Singles]:
-    """For each candidate: its rank, or 0, and the chance that offering it brings an answer."""
+    """For each candidate: its rank, or 0, and the chance that offering it brings an answer.
+
+    `pressure` scales the prices. At 0 there is no spreading.
+    """
+    spread = pressure > 0
     task, category = candidates.task, candidates.category
     merit, explores = candidates.merit.copy(), candidates.explores.copy()
     rank, chance = np.zeros(len(task), np.int32), np.zeros(len(task), np.float32)
@@ -68,7 +72,7 @@ def draft(
         covering = rounds.covering[place]
         if spread and (place == 0 or covering != rounds.covering[place - 1]):
             for slot in range(len(needed)):
-                price[slot] = _price(offers[slot], expected[slot], needed[slot], covering)
+                price[slot] = _price(offers[slot], expected[slot], needed[slot], covering, pressure)
         bonus = np.float32(BONUS_FOR_EXPLORING * rounds.exploring[place])
         for user in users.turns:
             first, end = candidates.starts[user], candidates.starts[user + 1]
@@ -91,15 +95,16 @@ def draft(
             if spread:
                 offers[slot] += 1
                 expected[slot] += chance[best]
-                price[slot] = _price(offers[slot], expected[slot], needed[slot], covering)
+                price[slot] = _price(offers[slot], expected[slot], needed[slot], covering, pressure)
     return rank, chance
 
 
 @kernel
-def _price(offers: float, expected: float, needed: float, covering: bool) -> float:
+def _price(offers: float, expected: float, needed: float, covering: bool, pressure: float) -> float:
     """Mostly the chance that the offers so far fill the task, taking their answers as Poisson."""
     surplus = (expected - needed + 0.5) / np.sqrt(expected + 0.1)
     full: float = 1 / (1 + np.exp(-LOGISTIC_AS_NORMAL * surplus))
     overload = (expected + LEAST_LOAD * offers) / (needed + 1)
     short = covering and offers < needed
-    return PRICE_WHEN_FULL * full + PRICE_OF_OVERLOAD * overload - BONUS_WHILE_SHORT * short
+    price = PRICE_WHEN_FULL * full + PRICE_OF_OVERLOAD * overload
+    return pressure * price - BONUS_WHILE_SHORT * short

@@ -85,9 +85,8 @@ class HybridPreference:
         chance = self._classify(user, task)
         known = self.ratings[user, task] if len(user) else chance
         causes = np.full(len(user), Cause.NONE, np.int8)
-        return Judgement(
-            self._blend(chance, known, user, task), chance, np.ones_like(chance), causes
-        )
+        preference = self._blend(chance, known, user, task)
+        return Judgement(preference, chance, np.ones_like(chance), np.zeros_like(chance), causes)
 
     def by_category(self, visits: Visits) -> Singles:
         starts = self.catalogue.category_starts

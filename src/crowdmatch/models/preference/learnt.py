@@ -86,7 +86,8 @@ class LearntPreference:
         preference = expit(log_odds - self.usual_log_odds)
         # Without passes in the logs, nothing says how often a task that is seen gets taken.
         take_chance = expit(log_odds) if self.history.logs_browsing else preference
-        return Judgement(preference, take_chance, pairs.in_time, self._causes(columns))
+        refusals = columns.get(f"passed:{CATEGORY}", np.zeros_like(preference))
+        return Judgement(preference, take_chance, pairs.in_time, refusals, self._causes(columns))
 
     def sketch(self, visits: Visits, slot: Codes) -> Singles:
         return self.sketcher.draw(visits, slot, self.history, self.catalogue)

@@ -32,6 +32,8 @@ class Judgement:
     """The chance that the user takes the task on seeing it."""
     in_time: Singles
     """The chance that the task is still open at the hour when the user comes."""
+    refusals: Singles
+    """How many tasks of its category the user has lately passed over, where that is counted."""
     cause: NDArray[np.int8]
 
 
