@@ -75,6 +75,18 @@ def test_one_surprising_gold_task_does_not_overturn_a_crowd():
     assert truth_of(crowdmatch.infer(answers, gold=known({"g": "cat"})), "x")["label"] == "dog"
 
 
+def test_close_calls_that_all_went_wrong_do_not_overturn_the_clear_ones():
+    close = {f"close{task}": "a:cat b:cat c:cat d:dog e:dog" for task in range(25)}
+    clear = {
+        str(task): " ".join(f"{user}:{('cat', 'dog')[task % 2]}" for user in "abcde")
+        for task in range(200)
+    }
+    answers = said(close | clear)
+    truths = crowdmatch.infer(answers, gold=known(dict.fromkeys(close, "dog"))).truths
+    by_d = truths.join(answers_of("d", answers), on="task_id")
+    assert (by_d["label"] == by_d["value"]).all()
+
+
 def test_gold_reveals_a_mistake_that_the_whole_crowd_shares():
     rng = np.random.default_rng(0)
     truth = rng.integers(0, 2, 1000)
@@ -131,3 +143,11 @@ def test_accuracy_and_calibration_on_the_public_sets():
         calibration.append(calibration_error(auto["confidence"], auto["right"]))
     assert np.mean(accuracy) >= 0.866
     assert np.mean(calibration) <= 0.055
+
+
+def test_categories_without_answers_leave_no_record():
+    tasks = pl.DataFrame({"task_id": ["g", "n"], "category": ["colours", "heat"]})
+    tasks = tasks.with_columns(kind=pl.Series(["categorical", "numeric"]))
+    answers = said(agreeing())
+    beside = crowdmatch.infer(answers, tasks, known({"g": "red", "n": "21.5"})).truths
+    assert beside.filter(source="crowd").equals(crowdmatch.infer(answers).truths)

@@ -1,6 +1,7 @@
 """What every label method must do."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -216,3 +217,14 @@ def test_one_user_who_passes_gold_beats_two_who_fail(method):
     gold = known({str(task): "cat" if task % 2 else "dog" for task in range(10)})
     answers = said({str(task): row(task) for task in range(11)})
     assert truth_of(crowdmatch.infer(answers, gold=gold, method=method), "10")["label"] == "dog"
+
+
+@pytest.mark.parametrize("method", ["auto", "efusion"])
+def test_reviews_turn_around_a_crowd_that_is_mostly_wrong(method):
+    crowd = mixed_crowd(n_labels=2)
+    opposite = crowd.truth.with_columns(
+        pl.col("value").replace({"l0000": "l0001", "l0001": "l0000"})
+    )
+    wrong_crowd = replace(crowd, truth=opposite)
+    assert wrong_crowd.accuracy(method) < 0.15
+    assert wrong_crowd.accuracy(method, reviews=opposite.head(120)) > 0.85

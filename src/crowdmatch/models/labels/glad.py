@@ -13,21 +13,18 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_expit
 
-from crowdmatch.models.arrays import Codes, Counts, Floats
-from crowdmatch.models.compiled import kernel
+from crowdmatch.models.arrays import Codes, Floats
 from crowdmatch.models.labels.candidates import NO_SLOT, Candidates, find_candidates
 from crowdmatch.models.labels.chunks import Chunks
+from crowdmatch.models.labels.glad_steps import STEP_SIZE, Tasks, climb, expect
 from crowdmatch.models.labels.verdict import verdict
 from crowdmatch.models.problem import LabelFit, LabelProblem
 from crowdmatch.settings import Settings
 
 MAX_STEPS = 300
 TOLERANCE = 1e-4
-# Alpha and beta move at once, so each goes only part of the way that would suit it alone.
-STEP_SIZE = 0.7
-# As shares of beta itself, and of its prior mean.
-LONGEST_BETA_STEP, LEAST_BETA = 0.25, 1e-3
 LEAST_CLASS_SHARE = 1e-3
 
 
@@ -42,16 +39,10 @@ def fit_efusion(problem: LabelProblem, settings: Settings) -> LabelFit:
     return _fit(problem, candidates, candidates.expert_evidence(None), candidates.review, settings)
 
 
-class _Tasks(NamedTuple):
-    starts: Counts
-    user: Codes
-    chosen: Codes
-    slot_starts: Counts
-    log_prior: Floats
-    """Per slot."""
-    review: Codes
-    """Per task, the slot that the expert chose."""
-    expert_alpha: float
+class _Solution(NamedTuple):
+    alpha: Floats
+    beta: Floats
+    chance: Floats
 
 
 def _fit(
@@ -64,17 +55,36 @@ def _fit(
     prior = evidence * _class_prior(problem, settings)[candidates.label]
     log_prior = np.log(prior, out=np.full_like(prior, -np.inf), where=prior > 0)
     given = (problem.starts, problem.user, candidates.chosen, candidates.starts)
-    tasks = _Tasks(*given, log_prior, review, _expert_alpha(settings))
+    tasks = Tasks(*given, log_prior, review, _expert_alpha(settings))
+    best = _solve(problem, tasks, settings.alpha_mean, settings)
+    # EM cannot cross from a crowd that is mostly right to one that is mostly wrong. When experts
+    # suggest the second, it is tried too.
+    agrees = (candidates.chosen == candidates.expert[problem.task])[
+        candidates.has_expert[problem.task]
+    ]
+    if 2 * agrees.sum() < len(agrees):
+        mirrored = _solve(problem, tasks, -abs(settings.alpha_mean), settings)
+        best = max(
+            best, mirrored, key=partial(_log_posterior, problem, candidates, tasks, settings)
+        )
+    push = best.alpha[problem.user] / best.beta[problem.task]
+    push += np.log(candidates.rivals)[problem.task]
+    fit = verdict(problem, candidates, best.chance, np.abs(push), settings)
+    return replace(fit, expertise=best.alpha, difficulty=best.beta)
+
+
+def _solve(problem: LabelProblem, tasks: Tasks, start: float, settings: Settings) -> _Solution:
+    """EM, from an alpha of `start` for everyone."""
     chunks = Chunks(problem, problem.n_users, settings.thread_count)
-    alpha = np.full(problem.n_users, float(settings.alpha_mean))
+    alpha = np.full(problem.n_users, float(start))
     beta = np.full(problem.n_tasks, float(settings.beta_mean))
-    chance, next_beta = np.zeros_like(prior), beta.copy()
+    chance, next_beta = np.zeros_like(tasks.log_prior), beta.copy()
     alpha_precision = settings.alpha_sd**-2.0
     beta_prior = (float(settings.beta_mean), settings.beta_sd**-2.0)
     for _ in range(MAX_STEPS):
-        moved = sum(chunks.sweep(partial(_expect, tasks, alpha, beta, chance)))
-        climb = partial(_climb, tasks, alpha, beta, chance, *beta_prior, next_beta)
-        slope, curvature = np.sum(chunks.sweep(climb), axis=0)
+        moved = sum(chunks.sweep(partial(expect, tasks, alpha, beta, chance)))
+        parts = chunks.sweep(partial(climb, tasks, alpha, beta, chance, *beta_prior, next_beta))
+        slope, curvature = np.sum(parts, axis=0)
         slope -= (alpha - settings.alpha_mean) * alpha_precision
         step = STEP_SIZE * slope / (curvature + alpha_precision)
         moved += np.abs(next_beta - beta).sum() / settings.beta_mean
@@ -82,9 +92,29 @@ def _fit(
             break
         alpha += np.clip(step, -settings.beta_mean, settings.beta_mean)
         beta[:] = next_beta
-    push = alpha[problem.user] / beta[problem.task] + np.log(candidates.rivals)[problem.task]
-    fit = verdict(problem, candidates, chance, np.abs(push), settings)
-    return replace(fit, expertise=alpha, difficulty=beta)
+    return _Solution(alpha, beta, chance)
+
+
+def _log_posterior(
+    problem: LabelProblem,
+    candidates: Candidates,
+    tasks: Tasks,
+    settings: Settings,
+    solution: _Solution,
+) -> float:
+    """Up to a constant, as EM's bound, which is tight once it has converged."""
+    alpha, beta, chance = solution
+    reviewed = np.flatnonzero(tasks.review != NO_SLOT)
+    task = np.concatenate([problem.task, reviewed], dtype=np.int64)
+    credit = chance[np.append(candidates.chosen, tasks.review[reviewed])]
+    logit = np.append(alpha[problem.user], np.full(len(reviewed), tasks.expert_alpha)) / beta[task]
+    if_wrong = log_expit(-logit) - np.log(candidates.rivals)[task]
+    answers = (credit * log_expit(logit) + (1 - credit) * if_wrong).sum()
+    possible = chance > 0
+    labels = (chance[possible] * (tasks.log_prior[possible] - np.log(chance[possible]))).sum()
+    strain = (((alpha - settings.alpha_mean) / settings.alpha_sd) ** 2).sum()
+    strain += (((beta - settings.beta_mean) / settings.beta_sd) ** 2).sum()
+    return float(answers + labels - strain / 2)
 
 
 def _expert_alpha(settings: Settings) -> float:
@@ -107,67 +137,3 @@ def _class_prior(problem: LabelProblem, settings: Settings) -> Floats:
 
 def _folded(label: str) -> str:
     return unicodedata.normalize("NFKC", label).strip().casefold()
-
-
-@kernel
-def _expect(
-    tasks: _Tasks, alpha: Floats, beta: Floats, chance: Floats, low: int, high: int
-) -> float:
-    """The E step, into `chance`. Gives how far the chances moved."""
-    starts, user, chosen, slot_starts, log_prior, review, expert_alpha = tasks
-    score, moved = np.empty(slot_starts[high] - slot_starts[low]), 0.0
-    for task in range(low, high):
-        first, size = slot_starts[task], slot_starts[task + 1] - slot_starts[task]
-        ease, rivals = 1 / beta[task], math.log(max(size - 1, 1))
-        for option in range(size):
-            score[option] = log_prior[first + option]
-        for answer in range(starts[task], starts[task + 1]):
-            score[chosen[answer] - first] += alpha[user[answer]] * ease + rivals
-        if review[task] != NO_SLOT:
-            score[review[task] - first] += expert_alpha * ease + rivals
-        highest, total = score[:size].max(), 0.0
-        for option in range(size):
-            score[option] = math.exp(score[option] - highest)
-            total += score[option]
-        for option in range(size):
-            moved += abs(score[option] / total - chance[first + option])
-            chance[first + option] = score[option] / total
-    return moved
-
-
-@kernel
-def _climb(
-    tasks: _Tasks,
-    alpha: Floats,
-    beta: Floats,
-    chance: Floats,
-    beta_mean: float,
-    beta_precision: float,
-    next_beta: Floats,
-    low: int,
-    high: int,
-) -> tuple[Floats, Floats]:
-    """The M step: up the gradient, scaled by Fisher information.
-
-    Beta's step goes into `next_beta`. Gives alpha's slope and curvature, without its prior.
-    """
-    starts, user, chosen, _, _, review, expert_alpha = tasks
-    slope, curvature = np.zeros(len(alpha)), np.zeros(len(alpha))
-    for task in range(low, high):
-        ease = 1 / beta[task]
-        beta_slope, beta_curvature = (beta_mean - beta[task]) * beta_precision, beta_precision
-        for answer in range(starts[task], starts[task + 1] + (review[task] != NO_SLOT)):
-            by_expert = answer == starts[task + 1]
-            logit = ease * (expert_alpha if by_expert else alpha[user[answer]])
-            right = 1 / (1 + math.exp(-logit))
-            surprise = chance[review[task] if by_expert else chosen[answer]] - right
-            information = right * (1 - right) * ease**2
-            beta_slope -= surprise * logit * ease
-            beta_curvature += information * logit**2
-            if not by_expert:
-                slope[user[answer]] += surprise * ease
-                curvature[user[answer]] += information
-        longest = LONGEST_BETA_STEP * beta[task]
-        step = min(max(STEP_SIZE * beta_slope / beta_curvature, -longest), longest)
-        next_beta[task] = max(beta[task] + step, LEAST_BETA * beta_mean)
-    return slope, curvature

@@ -14,6 +14,9 @@ EDGE_PULL = 5.0
 # The log of a vote's weight, per unit of that edge and of the record from other categories.
 LOG_WEIGHT_PER_EDGE, LOG_WEIGHT_PER_RECORD = 3.0, 0.5
 LEAST_VOTE = 0.01
+# The vote is turned upside down when, over enough checked tasks, the experts' labels got less than
+# this part of a guess's share.
+ENOUGH_CHECKS, REFUTED_SHARE = 20, 0.65
 # The share of the other labels' tasks that one label may take before a second start is tried.
 MOST_SWALLOWED = 1 / 3
 FEW_TASKS, NEAR_TIE = 5.0, 1e-9
@@ -31,6 +34,8 @@ def fit_models(
         return fit_crowd(problem, candidates, form, start, evidence, threads)
 
     vote = _informed_vote(problem, candidates)
+    if _is_refuted(problem, candidates, vote):
+        vote = 1 / (candidates.votes + LEAST_VOTE)
     detailed = fit_from(vote, DETAILED)
     # When many users lean toward one label, the detailed form can mistake that for the label being
     # common, and let it swallow the others. The even form cannot, so it makes a better start.
@@ -59,6 +64,22 @@ def _informed_vote(problem: LabelProblem, candidates: Candidates) -> Floats:
     record = 0.0 if problem.record is None else problem.record
     weight = np.exp(LOG_WEIGHT_PER_EDGE * edge + LOG_WEIGHT_PER_RECORD * record)
     return candidates.weighted_votes(weight[problem.user]) + LEAST_VOTE
+
+
+def _is_refuted(problem: LabelProblem, candidates: Candidates, informed: Floats) -> bool:
+    """Whether the crowd does far worse than guessing, and favouring its best users does not help.
+
+    Close calls that went the wrong way do not show this, however many were reviewed.
+    """
+    checked = candidates.has_expert & (np.diff(problem.starts) > 0)
+    if checked.sum() < ENOUGH_CHECKS:
+        return False
+    plain, weighted = (
+        (vote[candidates.expert[checked]] / candidates.totals(vote)[checked]).sum()
+        for vote in (candidates.votes, informed)
+    )
+    guessing = (1 / candidates.sizes[checked]).sum()
+    return bool(plain < REFUTED_SHARE * guessing and weighted < guessing)
 
 
 def _swallowed(candidates: Candidates, before: Floats, after: Floats) -> float:
