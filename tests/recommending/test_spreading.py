@@ -66,7 +66,7 @@ def test_unloved_tasks_are_reached_when_only_a_shortlist_is_judged():
 def test_more_open_tasks_than_a_shelf_holds_are_all_dealt_out():
     tasks = pl.DataFrame({"task_id": range(16_000)}).with_columns(answers_needed=1)
     offers = recommend(tasks, users=crowd(9000), top=2)
-    assert offers["task_id"].n_unique() > 0.99 * 16_000
+    assert offers["task_id"].n_unique() == 16_000
 
 
 def test_reliable_users_go_to_unsettled_tasks():

@@ -86,13 +86,14 @@ def plan_offers(
         places=catalogue.place.take(tasks, axis=1),
         origins=_origins(visits, past, catalogue) if settings.max_distance_km else visits.home,
         done=_done(past, tasks),
-        model=_learn(past, catalogue, visits, tasks, settings),
+        model=_learn(past, catalogue, visits, offerable, settings),
     )
 
 
 def _learn(
-    past: Past, catalogue: Catalogue, visits: Visits, tasks: Codes, settings: Settings
+    past: Past, catalogue: Catalogue, visits: Visits, offerable: pl.DataFrame, settings: Settings
 ) -> PreferenceModel:
+    tasks = offerable["task"].to_numpy(writable=True)
     if settings.preference == "hybrid":
         return HybridPreference.fit(
             past.history, catalogue, _origins(visits, past, catalogue), tasks, settings.seed
@@ -102,9 +103,11 @@ def _learn(
         catalogue, tasks, tonight, uptake(past.matrix, tasks, tonight, settings)
     )
     examples = Replay(past, catalogue, settings).examples()
-    return LearntPreference.fit(
+    model = LearntPreference.fit(
         past.history, catalogue, tasks, of_task, examples.columns, examples.taken, settings.seed
     )
+    open_slots = np.flatnonzero(offerable["open"].to_numpy()).astype(np.int32)
+    return model.centred_on(visits, open_slots, settings.seed)
 
 
 def _origins(visits: Visits, past: Past, catalogue: Catalogue) -> Singles:

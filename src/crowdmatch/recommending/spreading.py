@@ -18,6 +18,8 @@ FOR_CLOSING_SOON = 0.55
 FOR_NEARLY_FULL = 0.3
 FOR_COMING_IN_TIME = 0.8
 TIE_BREAK = 1e-6
+# In single precision the smaller one would be lost when a bonus is added.
+TIE_BREAK_BESIDE_PRICES = 1e-3
 # Answers are plentiful when a day brings this share of all that open tasks need.
 AMPLE_SUPPLY = 0.75
 LEAST_PRESSURE = 0.25
@@ -68,7 +70,8 @@ def _with_merit(
     category = plan.tasks["category"].to_numpy()[slot]
     reliability = plan.crowd.reliability.astype(np.float32)[user, category]
     # Luck breaks ties, which would otherwise send everybody to the same task.
-    merit = TIE_BREAK * plan.random(settings, "ties").random(len(user), np.float32)
+    luck = plan.random(settings, "ties").random(len(user), np.float32)
+    merit = luck * (TIE_BREAK_BESIDE_PRICES if settings.spread else TIE_BREAK)
     merit += combine(candidates["preference"].to_numpy(), reliability, settings)
     if settings.spread and len(merit):
         unsettled = ~plan.tasks["settled"].to_numpy()[slot]

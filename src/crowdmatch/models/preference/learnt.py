@@ -1,10 +1,10 @@
 """The default preference: a linear model and boosted trees, both taught by the platform's past.
 
-Preference is the odds of a take against those of an average pair, put on [0, 1]. So 0.5 means
-"as likely as usual", whether the platform sees one take in two views or one in a thousand.
+Preference is the odds of a take against those of tonight's average pair, put on [0, 1]. So 0.5
+means "as likely as usual", whether users take one task in two or one in a thousand.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -36,6 +36,8 @@ MOST_SAY_FOR_TREES = 0.9
 SEEN_BEFORE = -1.5
 # In log odds: less than this is not worth naming as a cause.
 LEAST_CAUSE = 0.1
+USERS_PROBED, TASKS_PROBED = 256, 16
+LEAST_MEAN = 1e-6
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,8 @@ class LearntPreference:
     linear: Linear
     forest: Forest | None
     say_of_trees: float
-    usual_log_odds: float
     sketcher: Sketcher
+    usual_log_odds: float = 0.0
 
     @classmethod
     def fit(
@@ -67,9 +69,19 @@ class LearntPreference:
         if evidence >= TAKES_FOR_TREES:
             forest = to_forest(*grow({**examples, "linear": linear.terms(examples)}, taken, seed))
             say = min(evidence / (evidence + TAKES_FOR_HALF_THE_SAY), MOST_SAY_FOR_TREES)
-        usual = float(logit((taken.sum() + 1) / (len(taken) + 2)))
         sketcher = Sketcher.of(linear, catalogue, tasks, of_task)
-        return cls(history, catalogue, tasks, of_task, linear, forest, say, usual, sketcher)
+        return cls(history, catalogue, tasks, of_task, linear, forest, say, sketcher)
+
+    def centred_on(self, visits: Visits, slots: Codes, seed: int) -> Self:
+        """The same model, where 0.5 is the average over a sample of these users and tasks."""
+        if not (len(visits) and len(slots)):
+            return self
+        rng = np.random.default_rng(seed)
+        users = rng.integers(len(visits), size=USERS_PROBED, dtype=np.int32)
+        visit = np.arange(USERS_PROBED, dtype=np.int32).repeat(TASKS_PROBED)
+        mean = self.judge(visits[users], visit, rng.choice(slots, len(visit))).preference.mean()
+        shift = logit(mean.clip(LEAST_MEAN, 1 - LEAST_MEAN))
+        return replace(self, usual_log_odds=self.usual_log_odds + float(shift))
 
     def appeal(self) -> Singles:
         return self.sketcher.appeal

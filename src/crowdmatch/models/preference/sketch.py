@@ -51,6 +51,7 @@ class Sketcher:
                 traits, key = [*traits, name], finer
         _, first, kind = np.unique(key, return_index=True, return_inverse=True)
         appeal, place = np.exp(linear.terms(of_task)), catalogue.place.take(tasks, axis=1)
+        appeal /= appeal.mean() if len(appeal) else 1
         return cls(linear, tuple(traits), tasks[first], kind.astype(np.int32), appeal, place)
 
     def draw(self, visits: Visits, slot: Codes, history: History, catalogue: Catalogue) -> Singles:
