@@ -227,3 +227,4 @@ def test_latest_rows_agree_with_a_plain_sort(tasks):
     rows = rows.with_columns(pl.col("time").replace(0, None).cast(pl.Datetime))
     plain = rows.sort("time", "index").unique(["task", "user"], keep="last").sort("task", "user")
     assert latest(rows, "task", "user").equals(plain)
+    assert latest(rows, "task", "user", threads=4).equals(plain)

@@ -11,7 +11,7 @@ from crowdmatch.models.arrays import Codes, Floats
 from crowdmatch.models.problem import NO_LABEL, LabelProblem, NumberProblem, Problem
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Snapshot
-from crowdmatch.staging.codes import compact
+from crowdmatch.staging.codes import compact, count, take
 
 MICROSECONDS_A_DAY = 86_400e6
 
@@ -37,7 +37,7 @@ class _Columns:
         self.label = answers["label"].fill_null(NO_LABEL).to_numpy()
         self.number = answers["number"].to_numpy() if self.numeric.any() else np.empty(0)
         self.freshness = _freshness(answers["time"], settings)
-        self.counts = np.bincount(answers["task"].to_numpy(), minlength=tasks.height)
+        self.counts = count(answers["task"].to_numpy(), tasks.height)
         self.first_answer = np.cumsum(self.counts) - self.counts
         self.option_counts = tasks["options"].list.len().fill_null(0).cast(pl.Int64).to_numpy()
         self.first_option = np.cumsum(self.option_counts) - self.option_counts
@@ -64,7 +64,7 @@ class _Columns:
         starts = np.concatenate([[0], np.cumsum(counts)])
         first = int(self.first_answer[tasks[0]])
         answers = slice(first, first + int(starts[-1]))
-        users, user = compact(self.user[answers], self.n_users)
+        users, user, _ = compact(self.user[answers], self.n_users)
         crowd: dict[str, Any] = {
             "task": np.repeat(np.arange(len(tasks), dtype=np.int32), counts),
             "user": user,
@@ -94,13 +94,12 @@ class _Columns:
             "review": self.review_label[tasks],
         }
         # One spare item at the end lets NO_LABEL, as an index, map to itself.
-        used = np.zeros(len(self.label_names) + 1, np.bool_)
-        for codes in fields.values():
-            used[codes] = True
+        size = len(self.label_names) + 1
+        used = np.any([count(codes, size) for codes in fields.values()], axis=0)
         local = np.cumsum(used, dtype=np.int32) - 1
         local[NO_LABEL] = NO_LABEL
         return {
-            **{name: local[codes] for name, codes in fields.items()},
+            **{name: take(local, codes) for name, codes in fields.items()},
             "label_names": [self.label_names[code] for code in np.flatnonzero(used[:-1])],
             "option_starts": option_starts,
         }

@@ -39,8 +39,8 @@ class Catalogue:
 
     def recode(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Swap the intake's codes for row numbers in the catalogue."""
-        rows = recode(rows, "task", self.tasks["task"])
-        return recode(rows, "user", self.users["user"]) if "user" in rows else rows
+        orders = (self.tasks["task"], self.users["user"])
+        return rows.with_columns(recode(rows[old.name], old) for old in orders if old.name in rows)
 
 
 def make_catalogue(

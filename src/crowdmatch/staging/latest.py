@@ -1,56 +1,68 @@
 """Of rows about the same thing, the latest counts: by time, then by path and line."""
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
 from crowdmatch.models.arrays import Codes, Counts
-from crowdmatch.models.compiled import kernel
+from crowdmatch.models.compiled import kernel, map_in_threads
+from crowdmatch.staging.codes import count
 
 ALWAYS_KNOWN = np.iinfo(np.int64).min
 # Up to this size an insertion sort beats a call to NumPy.
 SMALL_BUCKET = 64
+# Each thread reads every row to find its own, so more than a few do not help.
+MOST_THREADS = 4
 
 
-def latest_rows(rows: pl.DataFrame, major: str, minor: str | None = None) -> Codes:
+def latest(
+    rows: pl.DataFrame, major: str, minor: str | None = None, threads: int = 1
+) -> pl.DataFrame:
     """The row that counts for each key, in order of key. `rows` is in order of path and line."""
     if rows.is_empty():
-        return np.empty(0, np.int32)
-    major_codes = rows[major].to_numpy(writable=True)
-    minor_codes = rows[minor].to_numpy(writable=True) if minor else np.zeros_like(major_codes)
+        return rows
+    major_codes = rows[major].to_numpy()
+    minor_codes = rows[minor or major].to_numpy()
     time = np.empty(0, np.int64)
     if "time" in rows and rows["time"].count():
         time = rows["time"].cast(pl.Int64).fill_null(ALWAYS_KNOWN).to_numpy(writable=True)
-    return _last_of_each(*_bucket(major_codes, minor_codes), time)
+    sizes = count(major_codes, int(major_codes.max()) + 1)
+
+    def kept_rows(span: tuple[int, int]) -> Codes:
+        return _last_of_each(*_buckets(major_codes, minor_codes, sizes, *span), time)
+
+    edges = np.linspace(0, len(sizes), min(threads, MOST_THREADS) + 1).astype(int).tolist()
+    return rows[np.concatenate(map_in_threads(kept_rows, pairwise(edges), threads)).view(np.uint32)]
 
 
-def latest(rows: pl.DataFrame, major: str, minor: str | None = None) -> pl.DataFrame:
-    return rows[latest_rows(rows, major, minor)]
-
-
-def _bucket(major: Codes, minor: Codes) -> tuple[Counts, Counts]:
-    """Each row as `minor << 32 | row`, sorted within buckets of one major code, and their ends."""
-    sizes = np.bincount(major)
+def _buckets(
+    major: Codes, minor: Codes, sizes: Counts, low: int, high: int
+) -> tuple[Counts, Counts]:
+    """For the major codes from `low` to `high`, their rows as `minor << 32 | row`, and the ends."""
+    sizes = sizes[low:high]
     ends = np.cumsum(sizes)
-    packed = _scatter(major, minor, ends - sizes)
+    packed = np.empty(sizes.sum(), np.int64)
+    _scatter(major, minor, low, ends - sizes, packed)
     for bucket in np.flatnonzero(sizes > SMALL_BUCKET):
         packed[ends[bucket] - sizes[bucket] : ends[bucket]].sort()
     return packed, ends
 
 
 @kernel
-def _scatter(major: Codes, minor: Codes, cursor: Counts) -> Counts:
-    packed = np.empty(len(major), np.int64)
+def _scatter(major: Codes, minor: Codes, low: int, cursor: Counts, packed: Counts) -> None:
     for row in range(len(major)):
-        packed[cursor[major[row]]] = np.int64(minor[row]) << 32 | row
-        cursor[major[row]] += 1
-    return packed
+        bucket = major[row] - low
+        if 0 <= bucket < len(cursor):
+            packed[cursor[bucket]] = np.int64(minor[row]) << 32 | row
+            cursor[bucket] += 1
 
 
 @kernel
 def _last_of_each(packed: Counts, ends: Counts, time: Counts) -> Codes:
     """Finish sorting each bucket, and keep one row for each minor code. `time` may be empty."""
     kept = np.empty(len(packed), np.int32)
-    count = start = 0
+    found = start = 0
     for end in ends:
         for item in range(start + 1, end):
             moving, place = packed[item], item
@@ -61,9 +73,9 @@ def _last_of_each(packed: Counts, ends: Counts, time: Counts) -> Codes:
         for item in range(start, end):
             row = packed[item] & 0xFFFFFFFF
             if item == start or packed[item] >> 32 != packed[item - 1] >> 32:
-                kept[count] = row
-                count += 1
-            elif len(time) == 0 or time[row] >= time[kept[count - 1]]:
-                kept[count - 1] = row
+                kept[found] = row
+                found += 1
+            elif len(time) == 0 or time[row] >= time[kept[found - 1]]:
+                kept[found - 1] = row
         start = end
-    return kept[:count]
+    return kept[:found]

@@ -21,8 +21,7 @@ from crowdmatch.staging.values import Values
 Source = tuple[str, Batch]
 """A file's name, and rows from it."""
 
-# The tables that hold a value, and what makes two of their rows repeats.
-KEYS = {"answers": ("task", "user"), "gold": ("task",), "reviews": ("task",)}
+WITH_VALUES = ("answers", "gold", "reviews")
 TASK_COLUMNS = ("answers_needed", "opens_at", "closes_at", "payment", "lat", "lon", "text")
 
 
@@ -45,20 +44,20 @@ def stage(sources: Iterable[Source], settings: Settings, at: datetime | None = N
         intake.add(file, batch)
     at = clock.to_utc(at, "UTC") if at else clock.now()
 
-    rows = {table: intake.take(table) for table in (*KEYS, "events")}
+    rows = {table: intake.take(table) for table in (*WITH_VALUES, "events")}
     catalogue = make_catalogue(intake, rows.values(), at, settings)
     rows = {table: catalogue.recode(rows.pop(table)) for table in list(rows)}
     events = rows.pop("events").select("user", "task", "event", "time", "lat", "lon")
 
-    counted = {table: _latest_values(rows[table], table) for table in KEYS}
+    counted = {table: _latest_values(rows[table], table, settings) for table in WITH_VALUES}
     numeric, choices = decide_kinds(catalogue.tasks, counted.values(), intake.values(), settings)
     tasks = catalogue.tasks.with_columns(numeric=numeric)
     values = Values(intake.values(), tasks)
-    for table in KEYS:
+    for table in WITH_VALUES:
         usable = _without_faults(table, rows.pop(table), values, catalogue, intake)
         if usable is not None:  # An earlier answer stands in for one that was rejected.
-            counted[table] = _latest_values(usable, table)
-    (answers, gold, reviews), labels, options = values.resolve([counted.pop(t) for t in KEYS])
+            counted[table] = _latest_values(usable, table, settings)
+    (answers, gold, reviews), labels, options = values.resolve(list(map(counted.pop, WITH_VALUES)))
 
     decisions = [
         *intake.notes,
@@ -83,8 +82,9 @@ def stage(sources: Iterable[Source], settings: Settings, at: datetime | None = N
     )
 
 
-def _latest_values(rows: pl.DataFrame, table: str) -> pl.DataFrame:
-    return latest(rows.drop("file", "line", "expert_id", strict=False), *KEYS[table])
+def _latest_values(rows: pl.DataFrame, table: str, settings: Settings) -> pl.DataFrame:
+    rows = rows.drop("file", "line", "expert_id", strict=False)
+    return latest(rows, "task", "user" if table == "answers" else None, settings.thread_count)
 
 
 def _without_faults(

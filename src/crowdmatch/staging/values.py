@@ -1,10 +1,9 @@
 """Turn the values of answers, gold, reviews and options into labels and numbers."""
 
-import numpy as np
 import polars as pl
 
 from crowdmatch.models.arrays import Codes
-from crowdmatch.staging.codes import compact
+from crowdmatch.staging.codes import compact, take
 from crowdmatch.staging.kinds import as_number
 from crowdmatch.staging.latest import latest
 
@@ -92,14 +91,11 @@ class Values:
         """The label or number of each distinct (category, kind, value), and each row's place."""
         n_values = max(len(self._texts), 1)
         group = 2 * self._tasks["category"].cast(pl.Int64) + self._tasks["numeric"]
-        pair = (group.to_numpy() * n_values)[rows["task"].to_numpy()] + rows["value"].to_numpy()
-        pairs, place = compact(pair, int(group.to_numpy().max(initial=0) + 1) * n_values)
+        pair = take(group.to_numpy() * n_values, rows["task"].to_numpy())
+        pair += rows["value"].to_numpy()
+        pairs, place, uses = compact(pair, int(group.to_numpy().max(initial=0) + 1) * n_values)
         distinct = pl.DataFrame(
-            {
-                "group": pairs // n_values,
-                "value": pairs % n_values,
-                "uses": np.bincount(place, minlength=len(pairs)),
-            }
+            {"group": pairs // n_values, "value": pairs % n_values, "uses": uses}
         ).with_row_index()
         numeric = pl.col("group") % 2 == 1
         spellings = distinct.filter(~numeric)
