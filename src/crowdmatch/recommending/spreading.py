@@ -16,7 +16,8 @@ from crowdmatch.settings import Settings
 FOR_RELIABILITY_WHERE_UNSETTLED = 0.4
 FOR_CLOSING_SOON = 0.55
 FOR_NEARLY_FULL = 0.3
-FOR_COMING_IN_TIME = 0.8
+FOR_COMING_IN_TIME = 0.7
+FOR_BEING_TAKEN = 0.25
 TIE_BREAK = 1e-6
 # In single precision the smaller one would be lost when a bonus is added.
 TIE_BREAK_BESIDE_PRICES = 1e-3
@@ -67,6 +68,7 @@ def _with_merit(
     plan: Plan, candidates: pl.DataFrame, pressure: float, settings: Settings
 ) -> pl.DataFrame:
     user, slot, in_time = (candidates[name].to_numpy() for name in ("user", "slot", "in_time"))
+    take_chance = candidates["take_chance"].to_numpy() * in_time
     category = plan.tasks["category"].to_numpy()[slot]
     reliability = plan.crowd.reliability.astype(np.float32)[user, category]
     # Luck breaks ties, which would otherwise send everybody to the same task.
@@ -77,9 +79,9 @@ def _with_merit(
         unsettled = ~plan.tasks["settled"].to_numpy()[slot]
         standing = reliability - WORTH_ASKING * reliability.mean()
         merit += FOR_RELIABILITY_WHERE_UNSETTLED * standing * unsettled
-        merit += FOR_COMING_IN_TIME * in_time + _urgency(plan, pressure)[slot]
-    take_chance = pl.col("take_chance") * pl.col("in_time")
-    return candidates.with_columns(take_chance, category=category, merit=merit)
+        merit += FOR_COMING_IN_TIME * in_time + FOR_BEING_TAKEN * take_chance
+        merit += _urgency(plan, pressure)[slot]
+    return candidates.with_columns(take_chance=take_chance, category=category, merit=merit)
 
 
 def _urgency(plan: Plan, pressure: float) -> np.ndarray:
