@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -16,7 +17,7 @@ from crowdmatch.inference.reliability import reliability_table
 from crowdmatch.inference.review import review_queue
 from crowdmatch.inference.truths import contributions_table, task_details_table, truths_table
 from crowdmatch.settings import Settings, make_settings
-from crowdmatch.staging import Snapshot, clock, stage_frames
+from crowdmatch.staging import Snapshot, clock, frame_sources, stage, stage_frames
 
 Frame = Any
 """A Polars, pandas or Arrow table."""
@@ -122,9 +123,13 @@ def recommend(
     chosen = make_settings({**settings, "top": top})
     tables = {"answers": answers, "tasks": tasks, "gold": gold, "reviews": reviews}
     tables |= {"events": events, "users": users}
-    snapshot = stage_frames(tables, chosen, _instant(at, chosen) or clock.now())
+    given = None if reliability is None else _read_reliability(reliability)
+    sources = frame_sources(tables, chosen)
+    if given is not None:  # Its users are served too. Listed first, they override nothing.
+        sources = chain(frame_sources({"users": given.select("user_id").unique()}, chosen), sources)
+    snapshot = stage(sources, chosen, _instant(at, chosen) or clock.now())
     inferred = infer_snapshot(snapshot, chosen)
-    profile = inferred.reliability if reliability is None else _read_reliability(reliability)
+    profile = inferred.reliability if given is None else given
     return recommend_all(snapshot, profile, inferred.truths, chosen).recommendations
 
 

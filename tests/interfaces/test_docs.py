@@ -36,7 +36,9 @@ def test_examples_run(page, cli, sample_home, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    assert not [link for link in LINK.findall(page.read_text()) if not (page.parent / link).exists()]
+    assert not [
+        link for link in LINK.findall(page.read_text()) if not (page.parent / link).exists()
+    ]
 
 
 def test_the_reference_follows_the_declarations(capsys):

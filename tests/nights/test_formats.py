@@ -41,7 +41,17 @@ def test_every_stored_column_comes_back(old_home):
         (1, None, datetime(2026, 1, 2, 22, 30), None),
     ]
     limits = (3, datetime(2026, 1, 1), datetime(2026, 2, 1))
-    assert snapshot.tasks.row(1) == ("007", 1, False, [0, 1], *limits, 0.5, 48.2, 16.4, "Which pet?")
+    assert snapshot.tasks.row(1) == (
+        "007",
+        1,
+        False,
+        [0, 1],
+        *limits,
+        0.5,
+        48.2,
+        16.4,
+        "Which pet?",
+    )
     assert snapshot.attributes["colour"].to_list() == ["blue", "red", None]
     assert snapshot.events["event"].to_list() == ["browse", "select", "skip", "complete"]
     assert snapshot.events["lat"][0] == 48.1

@@ -192,6 +192,20 @@ def test_when_a_task_counts_as_abandoned(events, closes_in_hours, abandoned):
     assert stage_frames(frames, Settings(), NOON).completions["abandoned"].sum() == abandoned
 
 
+def test_a_task_that_opens_later_is_unknown_unless_someone_has_touched_it():
+    tasks = pl.DataFrame({"task_id": list("zyab"), "opens_at": NOON + timedelta(hours=1)})
+    snapshot = stage_frames({"tasks": tasks, "answers": answers(("z", "u", "x"))}, Settings(), NOON)
+    assert snapshot.tasks["task_id"].to_list() == ["z"]
+
+
+def test_a_user_who_is_only_in_reliability_is_served_unless_blocked():
+    reliability = pl.DataFrame({"user_id": ["a", "b"], "category": "x", "reliability": 0.8})
+    tasks = pl.DataFrame({"task_id": ["t"], "category": "x"})
+    users = pl.DataFrame({"user_id": ["b"], "blocked": True})
+    offers = crowdmatch.recommend(tasks, None, reliability, users)
+    assert offers.select("user_id", "reliability").rows() == [("a", pytest.approx(0.8))]
+
+
 def test_pandas_arrow_and_crowd_kit_names_give_the_same_result():
     rows = crowd(lambda rng: right_or_any(rng, ["cat", "dog", "bird"]))
     theirs = pd.DataFrame(rows.rows(), columns=["task", "worker", "label"])

@@ -9,9 +9,6 @@ from crowdmatch.cli.terminal import say, say_counts, say_each, showing_progress
 from crowdmatch.errors import InputError
 from crowdmatch.settings import Settings
 
-TABLES = ("truths", "reliability", "review_queue", "flags", "rejects")
-DETAILS = ("contributions", "task_details")
-
 
 @click.command()
 @click.argument("file", type=click.Path(exists=True, path_type=Path))
@@ -26,14 +23,16 @@ def infer(file: Path, out: Path, settings: Settings, **extras: Path | None) -> N
         raise InputError(f"{out} holds a published night; give another --out.")
     with showing_progress("infer"):
         from crowdmatch.api import infer_snapshot
+        from crowdmatch.schemas import OUTPUTS
         from crowdmatch.staging import read_logs, stage
         from crowdmatch.store.publishing import write_tables
+        from crowdmatch.store.scanning import ONLY_IN_NIGHTS
 
         snapshot = stage(read_logs(file, settings, **extras), settings)
         if not snapshot.rows_read["answers"]:
             raise InputError(" ".join([f"There are no answers in {file}.", *snapshot.decisions]))
         result = infer_snapshot(snapshot, settings)
-        tables = {name: getattr(result, name) for name in (*TABLES, *DETAILS)}
+        tables = {name: getattr(result, name) for name in OUTPUTS if name not in ONLY_IN_NIGHTS}
         out.mkdir(parents=True, exist_ok=True)
         write_tables(out, tables)
     say_counts(snapshot.rows_read, {name: table.height for name, table in tables.items()}, [])

@@ -80,4 +80,7 @@ def _facts(plan: Plan, offers: pl.DataFrame) -> pl.DataFrame:
 
 
 def _kinds(categories: pl.Series) -> pl.Series:
-    return (categories + " tasks").replace(f"{UNCATEGORISED} tasks", "tasks like this")
+    """A bare code gets more words, or "23 tasks" would read as a count."""
+    is_code = categories.str.contains(r"^[\d.\s]+$")
+    kinds = ("tasks in category " + categories).zip_with(is_code, categories + " tasks")
+    return kinds.replace(f"{UNCATEGORISED} tasks", "tasks like this")

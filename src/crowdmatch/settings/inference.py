@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, field_validator
 
 from crowdmatch.settings.group import SettingsGroup
 
@@ -50,3 +50,9 @@ class InferenceSettings(SettingsGroup):
         description="For glad and efusion: how common each label is, such as yes=0.2,no=0.8. "
         "Labels left out share what remains of 1.",
     )
+
+    @field_validator("review_budget", mode="before")
+    @classmethod
+    def _keep_a_share_a_share(cls, budget: object) -> object:
+        """As text, 1.0 would pass for the count 1."""
+        return float(budget) if isinstance(budget, str) and "." in budget else budget

@@ -2,6 +2,6 @@
 
 from crowdmatch.staging.files import read_logs
 from crowdmatch.staging.snapshot import Snapshot
-from crowdmatch.staging.stage import Source, stage, stage_frames
+from crowdmatch.staging.stage import Source, frame_sources, stage, stage_frames
 
-__all__ = ["Snapshot", "Source", "read_logs", "stage", "stage_frames"]
+__all__ = ["Snapshot", "Source", "frame_sources", "read_logs", "stage", "stage_frames"]

@@ -87,7 +87,7 @@ def _drop_unopened(
     touched = np.zeros(tasks.height, np.bool_)
     for rows in activity:
         touched[rows["task"].to_numpy()] = True
-    return tasks.filter(opened | pl.Series(touched))
+    return tasks.filter(opened | pl.Series(touched).gather(tasks["task"]))
 
 
 def _fill_categories(tasks: pl.DataFrame, settings: Settings) -> tuple[pl.DataFrame, list[str]]:

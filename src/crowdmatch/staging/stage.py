@@ -1,6 +1,6 @@
 """From batches of rows to a snapshot: the order in which the rules apply."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 
 import polars as pl
@@ -28,10 +28,14 @@ TASK_COLUMNS = ("answers_needed", "opens_at", "closes_at", "payment", "lat", "lo
 def stage_frames(
     frames: Mapping[str, object], settings: Settings, at: datetime | None = None
 ) -> Snapshot:
-    """A snapshot of tables in memory, keyed by table name. One that is None is left out."""
-    given = {table: frame for table, frame in frames.items() if frame is not None}
-    sources = ((table, read_frame(frame, table, settings)) for table, frame in given.items())
-    return stage(sources, settings, at)
+    return stage(frame_sources(frames, settings), settings, at)
+
+
+def frame_sources(frames: Mapping[str, object], settings: Settings) -> Iterator[Source]:
+    """Tables in memory, keyed by table name. One that is None is left out."""
+    for table, frame in frames.items():
+        if frame is not None:
+            yield table, read_frame(frame, table, settings)
 
 
 def stage(sources: Iterable[Source], settings: Settings, at: datetime | None = None) -> Snapshot:
