@@ -18,10 +18,10 @@ from benchmarks.common import DATA, has_data, show
 from crowdmatch import simulator
 from crowdmatch.evaluation.backtest import RANKERS, Night, backtest, measure, past_nights
 from crowdmatch.recommending import plan_offers, recommend_all
-from crowdmatch.recommending.categories import categorise
 from crowdmatch.recommending.scoring import judge
 from crowdmatch.settings import make_settings
 from crowdmatch.staging import Snapshot, read_logs, stage, stage_frames
+from crowdmatch.staging.categories import categorise
 
 SETTINGS = make_settings({})
 CROWDSPRING_NIGHTS = [datetime(2018, 7, 2) + timedelta(days=9 * step) for step in range(10)]

@@ -1,4 +1,4 @@
-"""Print `reference.md` from the declarations: `python docs/make_reference.py > docs/reference.md`."""
+"""Print the reference page: `python docs/make_reference.py > docs/reference.md`."""
 
 from collections.abc import Iterator
 from typing import Literal, get_args, get_origin

@@ -1,4 +1,4 @@
-"""A home written in format 1 opens whole. Its logs are gone, so the warehouse is their only copy."""
+"""A home written in format 1 opens whole. Its logs are gone: the warehouse is their only copy."""
 
 import json
 import tarfile

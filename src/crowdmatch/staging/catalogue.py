@@ -94,7 +94,7 @@ def _fill_categories(tasks: pl.DataFrame, settings: Settings) -> tuple[pl.DataFr
     decisions = []
     has_text, missing = tasks["text"].is_not_null(), tasks["category"].is_null()
     if (has_text & missing).any() and (has_text & ~missing).any():
-        from crowdmatch.recommending.categories import (
+        from crowdmatch.staging.categories import (
             categorise,
         )  # Slow to import, and rarely needed.
 

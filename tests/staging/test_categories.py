@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from crowdmatch.recommending.categories import categorise
 from crowdmatch.settings import make_settings
+from crowdmatch.staging.categories import categorise
 from support.offers import people, recommend, simulated, task
 from support.public_data import public_data
 
