@@ -12,9 +12,11 @@ from prefect.schedules import Cron
 from prefect.states import Scheduled
 from prefect.types.entrypoint import EntrypointType
 
+from crowdmatch.errors import describe
 from crowdmatch.flows.backfill import backfill
 from crowdmatch.flows.session import holding
 from crowdmatch.flows.timetable import last_firing, night_due, nights_owed
+from crowdmatch.phrases import printable
 from crowdmatch.tasks.job import Job
 
 # A run that finds a manual one at work waits for it.
@@ -26,8 +28,18 @@ POLL_SECONDS = 5
 def scheduled_nights(job: Job) -> None:
     """However late this starts, it runs the night that it was scheduled for."""
     due = night_due(flow_run.get_scheduled_start_time(), job.settings.timezone)
-    with holding(job.home, "scheduled run", due, wait_seconds=BUSY_WAIT_SECONDS):
-        backfill(job, *nights_owed(job.home, due))
+    try:
+        with holding(job.home, "scheduled run", due, wait_seconds=BUSY_WAIT_SECONDS):
+            published = backfill(job, *nights_owed(job.home, due))
+    except Exception as error:
+        _tell(f"Night {due} failed: {describe(error)}")
+        raise
+    _tell(f"Published {', '.join(map(str, published))}." if published else f"{due} is unchanged.")
+
+
+def _tell(news: str) -> None:
+    """A line for whoever keeps the schedule's output, since Prefect's own is turned off."""
+    print(f"{datetime.now(UTC):%F %R} UTC  {printable(news)}", flush=True)
 
 
 def deploy(job: Job, cron: str) -> RunnerDeployment:

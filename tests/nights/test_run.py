@@ -125,6 +125,11 @@ def test_a_night_before_any_row_is_empty_and_says_so(cli, tmp_path):
     assert all(table.is_empty() for table in tables(tmp_path / "home" / "latest").values())
 
 
+def test_a_header_alone_gives_an_empty_night(cli, tmp_path):
+    write(tmp_path / "logs" / "answers.csv", "task_id,user_id,value")
+    assert "no rows" in cli("run", "logs", "--home", "home").ok().out
+
+
 def test_bad_input_fails_the_night_in_one_sentence_and_status_shows_it(cli, home, tmp_path):
     last_good = (home / "latest").resolve()
     write(tmp_path / "logs" / "answers.csv", "task_id,value", "1,cat")

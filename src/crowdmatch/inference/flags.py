@@ -6,6 +6,7 @@ import polars as pl
 
 from crowdmatch.inference.fitted import FittedGroup
 from crowdmatch.inference.pace import too_fast
+from crowdmatch.models.compiled import map_in_threads
 from crowdmatch.models.users.conduct import find_misconduct
 from crowdmatch.models.users.proof import Proof
 from crowdmatch.schemas import FLAGS
@@ -28,7 +29,9 @@ def flags_table(
 ) -> pl.DataFrame:
     """In order of user, category and flag."""
     proof = Proof(tested=snapshot.completions.height)
-    found = [*_misconduct(fitted, proof), *too_fast(snapshot, proof), *_abandoning(snapshot, proof)]
+    searches = [too_fast(snapshot, proof), _misconduct(fitted, proof), _abandoning(snapshot, proof)]
+    results: list[list[Row]] = map_in_threads(list, searches, settings.thread_count)
+    found = [row for result in results for row in result]
     # A category with both labels and numbers could raise one flag twice.
     rows = (
         pl.DataFrame(found, ROW_SCHEMA, orient="row")
