@@ -11,6 +11,7 @@ import pandas as pd
 from crowdkit.aggregation import DawidSkene
 from implicit.als import AlternatingLeastSquares
 from scipy.sparse import csr_matrix
+from threadpoolctl import threadpool_limits
 
 TOP = 20
 EVENT_WEIGHTS = {"browse": 0.5, "select": 1.0, "skip": 0.5, "complete": 1.0}
@@ -36,6 +37,7 @@ def recommend(events: pd.DataFrame, open_tasks: pd.Series) -> pd.DataFrame:
     user, users = pd.factorize(events["user_id"])
     task, tasks = pd.factorize(events["task_id"])
     seen = csr_matrix((events["event"].map(EVENT_WEIGHTS).to_numpy(np.float32), (user, task)))
+    threadpool_limits(1, "blas")  # As implicit advises.
     model = AlternatingLeastSquares(factors=32, iterations=15, random_state=0)
     model.fit(seen, show_progress=False)
     offered = np.flatnonzero(tasks.isin(open_tasks))

@@ -12,7 +12,6 @@ from crowdmatch.inference.fitted import FittedGroup
 from crowdmatch.inference.truths import contributions_table
 from crowdmatch.report import write_report
 from crowdmatch.report.calibration import held_out_calibration
-from crowdmatch.schemas import OUTPUTS
 from crowdmatch.store import publishing
 from crowdmatch.store.checks import check_tables
 from crowdmatch.store.loading import Loaded
@@ -35,7 +34,8 @@ def publish(
     timings: Mapping[str, float],
 ) -> Manifest:
     draft = publishing.new_draft(job.home, night.date)
-    tables = write(job, night, fitted, tables, draft)
+    tables = {**tables, "rejects": night.snapshot.rejects}
+    write(job, night, fitted, tables, draft)
     report(job, night, summarise(night, loaded, tables, timings, job.settings), draft)
     manifest = summarise(night, loaded, tables, timings, job.settings)
     release(job, manifest, draft)
@@ -47,16 +47,12 @@ def write(
     job: Job,
     night: Night,
     fitted: list[FittedGroup],
-    results: Mapping[str, pl.DataFrame],
+    tables: Mapping[str, pl.DataFrame],
     draft: Path,
-) -> dict[str, pl.DataFrame]:
-    """Every output table, checked and written."""
-    snapshot = night.snapshot
-    records = {"rejects": snapshot.rejects, "contributions": contributions_table(snapshot, fitted)}
-    tables = {name: {**results, **records}[name] for name in OUTPUTS}
-    check_tables(tables, snapshot, job.settings)
+) -> None:
+    check_tables(tables, night.snapshot, job.settings)
     publishing.write_tables(draft, tables)
-    return tables
+    publishing.write_tables(draft, {"contributions": contributions_table(night.snapshot, fitted)})
 
 
 @step("report")

@@ -5,10 +5,10 @@ with taken as (
         events."user",
         events.task,
         events.category,
-        bool_or(events.event = 'complete') as completed,
-        max(events.time) filter (events.event = 'skip') as skipped_at,
-        max(events.time) filter (events.event = 'select') as selected_at,
-        bool_or(events.event = 'skip') as skipped,
+        bool_or(events.completes) as completed,
+        max(events.time) filter (events.skips) as skipped_at,
+        max(events.time) filter (events.selects) as selected_at,
+        bool_or(events.skips) as skipped,
         any_value(events.closes_at) as closes_at
     from events
     anti join answers on events."user" = answers."user" and events.task = answers.task

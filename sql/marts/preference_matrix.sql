@@ -5,8 +5,8 @@ with acts as (
         events."user",
         events.task,
         events.time,
-        events.event in ('select', 'complete') as takes,
-        events.event = 'complete' as finishes
+        events.selects or events.completes as takes,
+        events.completes as finishes
     from events
     union all
     select

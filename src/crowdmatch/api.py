@@ -49,7 +49,7 @@ class Inference:
 
     @cached_property
     def contributions(self) -> pl.DataFrame:
-        return contributions_table(self._snapshot, self._fitted)
+        return contributions_table(self._snapshot, self._fitted).collect()
 
     @cached_property
     def task_details(self) -> pl.DataFrame:

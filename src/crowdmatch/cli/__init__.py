@@ -1,6 +1,5 @@
 """The `crowdmatch` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
-import gc
 import signal
 import sys
 from types import FrameType
@@ -8,6 +7,7 @@ from types import FrameType
 import click
 
 from crowdmatch.cli import evaluate, homes, infer, nights, simulate
+from crowdmatch.cli.tuning import tune_process
 from crowdmatch.errors import CrowdmatchError, describe
 from crowdmatch.phrases import printable
 
@@ -45,7 +45,7 @@ def crowdmatch() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # By default it would look for garbage all through the imports.
+    tune_process()
     signal.signal(signal.SIGTERM, _stop)
     try:
         crowdmatch(prog_name="crowdmatch")

@@ -29,7 +29,11 @@ def flags_table(
 ) -> pl.DataFrame:
     """In order of user, category and flag."""
     proof = Proof(tested=snapshot.completions.height)
-    searches = [too_fast(snapshot, proof), _misconduct(fitted, proof), _abandoning(snapshot, proof)]
+    searches = [
+        too_fast(snapshot, proof, settings.thread_count),
+        _abandoning(snapshot, proof),
+        *(_misconduct(group, proof) for group in fitted),
+    ]
     results: list[list[Row]] = map_in_threads(list, searches, settings.thread_count)
     found = [row for result in results for row in result]
     # A category with both labels and numbers could raise one flag twice.
@@ -46,11 +50,10 @@ def flags_table(
     )
 
 
-def _misconduct(fitted: Sequence[FittedGroup], proof: Proof) -> Iterator[Row]:
-    for group in fitted:
-        for found in find_misconduct(group.problem, group.fit, proof):
-            user = int(group.problem.platform_user[found.user])
-            yield user, group.category, found.flag, found.evidence
+def _misconduct(group: FittedGroup, proof: Proof) -> Iterator[Row]:
+    for found in find_misconduct(group.problem, group.fit, proof):
+        user = int(group.problem.platform_user[found.user])
+        yield user, group.category, found.flag, found.evidence
 
 
 def _abandoning(snapshot: Snapshot, proof: Proof) -> Iterator[Row]:

@@ -5,10 +5,12 @@ user's previous page. So answers that share one time, or have only a date, are n
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
+from crowdmatch.models.compiled import map_in_threads
 from crowdmatch.models.users.proof import Proof
 from crowdmatch.staging.snapshot import Snapshot
 
@@ -25,16 +27,35 @@ LUCKY_SHARE = 0.2
 
 KIND = ["category", "numeric", "has_start"]
 """Only times of one kind are compared."""
+TIMED = pl.Schema(
+    {
+        "user": pl.Int64,
+        "page": pl.Int64,
+        "has_start": pl.Boolean,
+        "seconds": pl.Float64,
+        "category": pl.Int32,
+        "numeric": pl.Boolean,
+    }
+)
+# Users are timed a range at a time, which bounds the memory.
+ROWS_AT_ONCE = 500_000
+MOST_PARTS = 32
 
 
-def too_fast(snapshot: Snapshot, proof: Proof) -> Iterator[tuple[int, int, str, str]]:
+def too_fast(snapshot: Snapshot, proof: Proof, threads: int) -> Iterator[tuple[int, int, str, str]]:
     """A user's code, a category's code, the flag and its evidence."""
     if not snapshot.answers["time"].count():
         return
-    answers = _timed_answers(snapshot)
-    suspects = _suspects(answers)
+    n_parts = min(1 + snapshot.answers.height // ROWS_AT_ONCE, MOST_PARTS)
+    cuts = np.linspace(0, snapshot.users.height, n_parts + 1, dtype=int).tolist()
+
+    def paces(users: tuple[int, int]) -> pl.DataFrame:
+        answers = _timed_answers(snapshot, pl.col("user").is_between(*users, closed="left"))
+        return answers.group_by("user", *KIND).agg(pace=pl.col("seconds").median())
+
+    suspects = _suspects(pl.concat(map_in_threads(paces, pairwise(cuts), threads)))
     rows = (
-        answers.filter(pl.col("user").is_in(suspects["user"].implode()))
+        _timed_answers(snapshot, pl.col("user").is_in(suspects["user"].implode()))
         .join(suspects, on=["user", *KIND])
         .group_by(suspects.columns)
         .agg(
@@ -52,7 +73,7 @@ def too_fast(snapshot: Snapshot, proof: Proof) -> Iterator[tuple[int, int, str, 
         yield row["user"], row["category"], "too_fast", evidence + "."
 
 
-def _suspects(answers: pl.DataFrame) -> pl.DataFrame:
+def _suspects(paces: pl.DataFrame) -> pl.DataFrame:
     """Users whose median `pace` is within the `limit` that follows from the `usual` pace."""
     pace, usual = pl.col("pace"), pl.col("usual")
     limit = (
@@ -63,17 +84,18 @@ def _suspects(answers: pl.DataFrame) -> pl.DataFrame:
         .otherwise((usual / TIMES_FASTER).clip(upper_bound=FAST_GAP))
     )
     return (
-        answers.group_by("user", *KIND)
-        .agg(pace=pl.col("seconds").median())
-        .with_columns(usual=pl.when(pl.len() >= LEAST_USERS).then(pace.median()).over(KIND))
+        paces.with_columns(usual=pl.when(pl.len() >= LEAST_USERS).then(pace.median()).over(KIND))
         .with_columns(limit=limit)
         .filter(pace <= pl.col("limit"))
     )
 
 
-def _timed_answers(snapshot: Snapshot) -> pl.DataFrame:
-    """Each answer that can be timed, with its `page` and its share of that page's `seconds`."""
-    answers = snapshot.answers.select("task", "user", "time", "started").drop_nulls("time")
+def _timed_answers(snapshot: Snapshot, theirs: pl.Expr) -> pl.DataFrame:
+    """Some users' answers that can be timed, each with its `page` and its share of `seconds`."""
+    answers = snapshot.answers.select("task", "user", "time", "started")
+    answers = answers.filter(theirs, pl.col("time").is_not_null())
+    if answers.is_empty():
+        return pl.DataFrame(schema=TIMED)
     user, time = (
         answers["user"].to_numpy().astype(np.int64),
         answers["time"].to_physical().to_numpy(),

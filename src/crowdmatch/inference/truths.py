@@ -63,20 +63,31 @@ def _sources(snapshot: Snapshot, results: pl.DataFrame) -> pl.Series:
     return SOURCES.gather(source)
 
 
-def contributions_table(snapshot: Snapshot, fitted: Sequence[FittedGroup]) -> pl.DataFrame:
-    """In the order of the truths, so that one task's rows lie together in the file."""
+def contributions_table(snapshot: Snapshot, fitted: Sequence[FittedGroup]) -> pl.LazyFrame:
+    """In the order of the truths. It is the largest table, so its text is made as it is written."""
     if not fitted:
-        return CONTRIBUTIONS.empty()
-    answers = snapshot.answers
-    return CONTRIBUTIONS.conform(
-        answers.select(
-            "number",
-            task_id=snapshot.tasks["task_id"].gather(answers["task"]),
-            user_id=snapshot.users["user_id"].gather(answers["user"]),
-            label=snapshot.labels.gather(answers["label"]),
-            weight=np.concatenate([_shares(group) for group in fitted], dtype=np.float32),
-            credit=np.concatenate([group.fit.credit for group in fitted], dtype=np.float32),
+        return CONTRIBUTIONS.empty().lazy()
+    task_ids, user_ids, labels = (
+        snapshot.tasks["task_id"],
+        snapshot.users["user_id"],
+        snapshot.labels,
+    )
+
+    def spelt_out(rows: pl.DataFrame) -> pl.DataFrame:
+        return CONTRIBUTIONS.conform(
+            rows.with_columns(
+                task_id=task_ids.gather(rows["task"]),
+                user_id=user_ids.gather(rows["user"]),
+                label=labels.gather(rows["label"]),
+            )
         )
+
+    coded = snapshot.answers.drop("time", "started").with_columns(
+        weight=np.concatenate([_shares(group).astype(np.float32) for group in fitted]),
+        credit=np.concatenate([group.fit.credit for group in fitted], dtype=np.float32),
+    )
+    return coded.lazy().map_batches(
+        spelt_out, schema=CONTRIBUTIONS.schema, streamable=True, projection_pushdown=False
     )
 
 

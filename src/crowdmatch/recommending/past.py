@@ -13,7 +13,7 @@ from crowdmatch.models.compiled import map_in_threads
 from crowdmatch.models.preference.places import to_places
 from crowdmatch.models.preference.records import LONG_AGO, Columns, History, Singles, Visits
 from crowdmatch.settings import Settings
-from crowdmatch.staging.marts import run_sql
+from crowdmatch.staging.marts import run_sql, with_event_flags
 from crowdmatch.staging.snapshot import Snapshot
 
 # The preference matrix is built for a range of users at a time, which bounds DuckDB's memory.
@@ -86,7 +86,10 @@ def preference_matrix(snapshot: Snapshot, at: datetime, settings: Settings) -> p
 
     def part(users: tuple[int, int]) -> pl.DataFrame:
         theirs = pl.col("user").is_between(*users, closed="left")
-        tables = {"events": events.filter(theirs), "answers": answers.filter(theirs)}
+        tables = {
+            "events": with_event_flags(events.filter(theirs)),
+            "answers": answers.filter(theirs),
+        }
         return run_sql("marts/preference_matrix", alone, _clock(at), **tables)
 
     cuts = np.linspace(0, snapshot.users.height, n_parts + 1, dtype=int).tolist()

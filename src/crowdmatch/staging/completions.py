@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from crowdmatch.settings import Settings
-from crowdmatch.staging.marts import run_sql
+from crowdmatch.staging.marts import run_sql, with_event_flags
 
 
 def count_completions(
@@ -21,5 +21,5 @@ def count_completions(
         settings,
         {"at": at, "stale_before": at - timedelta(hours=settings.abandon_after_hours)},
         answers=answers.select("user", "task", tasks["category"].gather(answers["task"])),
-        events=work.hstack(tasks.select("category", "closes_at")[work["task"]]),
+        events=with_event_flags(work).hstack(tasks.select("category", "closes_at")[work["task"]]),
     )

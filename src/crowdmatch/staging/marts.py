@@ -17,9 +17,17 @@ def duckdb_config(settings: Settings) -> dict[str, str | bool | int | float | li
     return {
         "threads": settings.thread_count,
         "memory_limit": f"{int(DUCKDB_MEMORY_SHARE * settings.memory_bytes)}B",
+        "arrow_output_version": "1.4",
+        "produce_arrow_string_view": True,  # Polars' own layout.
         "autoinstall_known_extensions": False,
         "python_enable_replacements": False,
     }
+
+
+def with_event_flags(events: pl.DataFrame) -> pl.DataFrame:
+    """`selects`, `skips` and `completes` in place of `event`, which DuckDB would read as text."""
+    flags = {f"{event}s": pl.col("event") == event for event in ("select", "skip", "complete")}
+    return events.with_columns(**flags).drop("event")
 
 
 def run_sql(

@@ -10,7 +10,7 @@ from crowdmatch.settings import Settings
 MOST_ROWS = 2_000_000_000
 # Measured peaks on simulated logs, rounded up.
 BASE_BYTES = 500e6
-BYTES_A_ROW = {"answers": 190, "events": 60, "tasks": 500}
+BYTES_A_ROW = {"answers": 150, "events": 45, "tasks": 400}
 BYTES_A_SMALL_ROW = 100
 
 

@@ -26,11 +26,11 @@ def new_draft(home: Home, night: date) -> Path:
     return draft
 
 
-def write_tables(folder: Path, tables: Mapping[str, "pl.DataFrame"]) -> None:
+def write_tables(folder: Path, tables: Mapping[str, "pl.DataFrame | pl.LazyFrame"]) -> None:
     """Each file is renamed into place, since overwriting one can crash its reader."""
     for name, table in tables.items():
         draft = folder / f".{name}.tmp"
-        table.write_parquet(draft, compression_level=1)
+        table.lazy().sink_parquet(draft, compression_level=1)
         draft.replace(folder / f"{name}.parquet")
 
 

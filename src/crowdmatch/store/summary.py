@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 
 import polars as pl
 
+from crowdmatch.schemas import OUTPUTS
 from crowdmatch.settings import Settings
 from crowdmatch.staging import clock
 from crowdmatch.store.loading import Loaded, public_name
@@ -21,6 +22,8 @@ def summarise(
 ) -> Manifest:
     snapshot, timeline = night.snapshot, night.timeline
     inputs = timeline.inputs(night.date)
+    heights = {name: table.height for name, table in tables.items()}
+    heights["contributions"] = snapshot.answers.height
     shown = settings.model_dump(mode="json")
     shown["copy_to"] = settings.copy_to and public_name(settings.copy_to)
     return Manifest(
@@ -34,7 +37,7 @@ def summarise(
         ignored=loaded.ignored,
         rows_read=snapshot.rows_read,
         rows_used={name: getattr(snapshot, name).height for name in ("answers", "gold", "reviews")},
-        rows_written={name: table.height for name, table in tables.items()},
+        rows_written={name: heights[name] for name in OUTPUTS},
         timings=dict(timings),
         warnings=[
             *loaded.warnings,

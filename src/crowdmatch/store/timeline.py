@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date, timedelta
 from statistics import median
@@ -69,6 +70,14 @@ class Timeline:
 
     def sources(self, night: date, warehouse: Warehouse) -> Iterator[Source]:
         """The rows of the files that the night sees any of, in order of path."""
+        sources = self._sources(night, warehouse)
+        with ThreadPoolExecutor(1) as reader:  # The next batch is read while this one is staged.
+            coming = reader.submit(next, sources, None)
+            while source := coming.result():
+                coming = reader.submit(next, sources, None)
+                yield source
+
+    def _sources(self, night: date, warehouse: Warehouse) -> Iterator[Source]:
         tables = pl.col("table_name").unique(maintain_order=True)
         seen = self._seen(night).group_by("file_id", maintain_order=True).agg(tables)
         for file_id, names in seen.iter_rows():

@@ -112,14 +112,16 @@ class Warehouse:
         for table in tables:
             schema = INPUTS[table].read_schema
             theirs = rejects.filter(table_name=table).select(REJECT_SCHEMA.names())
-            yield Batch(table, pl.DataFrame(schema=schema), theirs, tuple(file.notes))
+            notes = tuple(file.notes)
+            if theirs.height:
+                yield Batch(table, pl.DataFrame(schema=schema), theirs, notes)
             for part in self._rows(table, file).to_arrow_reader(BATCH_ROWS):
                 rows = pl.DataFrame(part).cast(schema)
                 # DuckDB frees a batch only as a whole, so what outlasts its text must be a copy.
                 rows = rows.with_columns(pl.exclude(TEXT).gather(pl.int_range(pl.len())))
                 if table == TASKS.name:
                     rows = _unpack_attributes(rows, file.attributes)
-                yield Batch(table, rows, theirs.clear())
+                yield Batch(table, rows, theirs.clear(), notes)
 
     def _rows(self, table: str, file: StoredFile) -> duckdb.DuckDBPyRelation:
         params = {"table": table, "file_id": file.file_id}
