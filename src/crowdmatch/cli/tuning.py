@@ -1,0 +1,21 @@
+"""Tune the command's own process. The library leaves its caller's alone."""
+
+import ctypes
+import gc
+import os
+import platform
+
+# glibc's names for its limits, with their numbers and our values.
+MALLOC_LIMITS = {
+    "M_TRIM_THRESHOLD": (-1, 16 << 20),
+    "M_MMAP_THRESHOLD": (-3, 4 << 20),
+    "M_ARENA_MAX": (-8, os.cpu_count() or 1),
+}
+
+
+def tune_process() -> None:
+    gc.set_threshold(50_000)  # By default it would look for garbage all through the imports.
+    if platform.libc_ver()[0] == "glibc":
+        # By default it keeps freed arrays of up to 32 MB, which adds a tenth to a night's peak.
+        for option, limit in MALLOC_LIMITS.values():
+            ctypes.CDLL(None).mallopt(option, limit)
