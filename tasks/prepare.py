@@ -23,6 +23,8 @@ def prepare(job: Job, day: date | None) -> Night:
         require_room(timeline.row_counts(day), settings)
         sources = timeline.sources(day, warehouse)
         snapshot = stage(sources, settings, clock.end_of(day, settings.timezone))
+    pairs = snapshot.users.height * len(snapshot.categories)
+    require_room(snapshot.rows_read, settings, pairs)
     for decision in snapshot.decisions:
         get_run_logger().info("%s", decision)
     return Night(day, timeline, snapshot)

@@ -41,8 +41,13 @@ def check_columns(table: Table, rows: pl.DataFrame) -> None:
     for column in table.columns:
         if not _holds(column, rows[column.name]):
             raise _failed(f"{table.name}.{column.name} has an empty or impossible value")
-    if table.key and rows.select(table.key).n_unique() < rows.height:
+    if table.key and _has_repeats(rows.select(table.key)):
         raise _failed(f"{table.name} repeats a row")
+
+
+def _has_repeats(keys: pl.DataFrame) -> bool:
+    """Distinct hashes settle it in a fraction of the memory."""
+    return keys.hash_rows().n_unique() < keys.height and keys.n_unique() < keys.height
 
 
 def _holds(column: Column, cells: pl.Series) -> bool:
