@@ -12,7 +12,7 @@ MOST_ROWS = 2_000_000_000
 BASE_BYTES = 500e6
 BYTES_A_ROW = {"answers": 150, "events": 45, "tasks": 400}
 BYTES_A_SMALL_ROW = 100
-BYTES_A_PAIR = 350
+BYTES_A_PAIR = 250
 
 
 def require_room(rows: Mapping[str, int], settings: Settings, pairs: int = 0) -> None:
