@@ -1,5 +1,6 @@
 """Publish a night whole or not at all: fill a folder that nobody sees, then swap a link to it."""
 
+import errno
 import os
 import shutil
 import time
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # A reader that resolved a link just before it was swapped gets this long to finish.
 GRACE_SECONDS = 3600
+FULL_DISK_BYTES = 1 << 20
 
 
 def new_draft(home: Home, night: date) -> Path:
@@ -30,7 +32,13 @@ def write_tables(folder: Path, tables: Mapping[str, "pl.DataFrame | pl.LazyFrame
     """Each file is renamed into place, since overwriting one can crash its reader."""
     for name, table in tables.items():
         draft = folder / f".{name}.tmp"
-        table.lazy().sink_parquet(draft, compression_level=1)
+        try:
+            table.lazy().sink_parquet(draft, compression_level=1)
+        except Exception as error:
+            # Polars can report a full disk as a fault in the Parquet format.
+            if shutil.disk_usage(folder).free < FULL_DISK_BYTES:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
+            raise
         draft.replace(folder / f"{name}.parquet")
 
 
