@@ -5,7 +5,6 @@ user's previous page. So answers that share one time, or have only a date, are n
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -47,13 +46,12 @@ def too_fast(snapshot: Snapshot, proof: Proof, threads: int) -> Iterator[tuple[i
     if not snapshot.answers["time"].count():
         return
     n_parts = min(1 + snapshot.answers.height // ROWS_AT_ONCE, MOST_PARTS)
-    cuts = np.linspace(0, snapshot.users.height, n_parts + 1, dtype=int).tolist()
 
-    def paces(users: tuple[int, int]) -> pl.DataFrame:
-        answers = _timed_answers(snapshot, pl.col("user").is_between(*users, closed="left"))
+    def paces(theirs: pl.Expr) -> pl.DataFrame:
+        answers = _timed_answers(snapshot, theirs)
         return answers.group_by("user", *KIND).agg(pace=pl.col("seconds").median())
 
-    suspects = _suspects(pl.concat(map_in_threads(paces, pairwise(cuts), threads)))
+    suspects = _suspects(pl.concat(map_in_threads(paces, snapshot.user_ranges(n_parts), threads)))
     rows = (
         _timed_answers(snapshot, pl.col("user").is_in(suspects["user"].implode()))
         .join(suspects, on=["user", *KIND])

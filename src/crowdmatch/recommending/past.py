@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -84,16 +83,14 @@ def preference_matrix(snapshot: Snapshot, at: datetime, settings: Settings) -> p
     # DuckDB scans a frame on one thread, so it is the parts that run side by side.
     alone = settings.model_copy(update={"threads": 1})
 
-    def part(users: tuple[int, int]) -> pl.DataFrame:
-        theirs = pl.col("user").is_between(*users, closed="left")
+    def part(theirs: pl.Expr) -> pl.DataFrame:
         tables = {
             "events": with_event_flags(events.filter(theirs)),
             "answers": answers.filter(theirs),
         }
         return run_sql("marts/preference_matrix", alone, _clock(at), **tables)
 
-    cuts = np.linspace(0, snapshot.users.height, n_parts + 1, dtype=int).tolist()
-    return pl.concat(map_in_threads(part, pairwise(cuts), settings.thread_count))
+    return pl.concat(map_in_threads(part, snapshot.user_ranges(n_parts), settings.thread_count))
 
 
 def _clock(at: datetime) -> dict[str, object]:

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 
+import numpy as np
 import polars as pl
 
 
@@ -40,3 +42,8 @@ class Snapshot:
     """Per input table, the rows dated before `at`: used, superseded or rejected."""
     decisions: tuple[str, ...]
     """What was decided on the user's behalf, a sentence each."""
+
+    def user_ranges(self, parts: int) -> list[pl.Expr]:
+        """Filters on `user` that cut a table into that many parts, each with whole users."""
+        cuts = np.linspace(0, self.users.height, parts + 1, dtype=int).tolist()
+        return [pl.col("user").is_between(*ends, closed="left") for ends in pairwise(cuts)]

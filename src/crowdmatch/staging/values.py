@@ -3,11 +3,11 @@
 import polars as pl
 
 from crowdmatch.models.arrays import Codes
+from crowdmatch.readers.cells import CHOICE_SEPARATOR
 from crowdmatch.staging.codes import compact, take
 from crowdmatch.staging.kinds import as_number
 from crowdmatch.staging.latest import latest
 
-CHOICE_SEPARATOR = "|"
 NOT_A_NUMBER = "the category is numeric, and this is not a finite number"
 NOT_AN_OPTION = "this is not among the task's options"
 # Beyond this, squares and sums of answers overflow.
