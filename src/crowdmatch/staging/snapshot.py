@@ -61,6 +61,14 @@ class Snapshot:
     def rows_read(self) -> dict[str, int]:
         return self.counts.rows_read
 
+    @property
+    def tables(self) -> dict[str, pl.DataFrame | pl.LazyFrame]:
+        """Its frames by name, and `daily_rows`: the answers and events of each UTC `day`."""
+        frames = {name: rows for name, rows in vars(self).items() if isinstance(rows, pl.DataFrame)}
+        times = pl.concat(rows.lazy().select("time") for rows in (self.answers, self.events))
+        daily = times.group_by(day=pl.col("time").dt.date()).agg(rows=pl.len().cast(pl.Int64))
+        return {**frames, "daily_rows": daily}
+
     def user_ranges(self, parts: int) -> list[pl.Expr]:
         """Filters on `user` that cut a table into that many parts, each with whole users."""
         cuts = np.linspace(0, self.users.height, parts + 1, dtype=int).tolist()
