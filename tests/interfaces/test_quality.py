@@ -10,7 +10,7 @@ import pytest
 
 import crowdmatch
 from crowdmatch.inference.quality import MOST_WARNINGS, convergence_notes
-from crowdmatch.models.labels import majority
+from crowdmatch.kinds.categorical.models import majority
 from support.commands import SAMPLE, write
 from support.label_crowds import known, mixed_crowd, said
 from support.made_up_users import answer_rows, infer_numbers, sensors, spread_truths
@@ -98,7 +98,7 @@ def test_a_solver_at_its_cap_says_so(command, monkeypatch, tmp_path, method, cap
 
 
 def test_a_night_notes_a_solver_at_its_cap(cli, monkeypatch, tmp_path):
-    monkeypatch.setattr("crowdmatch.models.descent.MAX_ROUNDS", 1)
+    monkeypatch.setattr("crowdmatch.models.coordinate_descent.MAX_ROUNDS", 1)
     assert "did not converge" in cli("run", SAMPLE, "--home", "home", "--method", "crh").ok().out
     assert "not converged" in (tmp_path / "home" / "latest" / "report.html").read_text()
 

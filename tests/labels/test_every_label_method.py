@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import crowdmatch
-from crowdmatch.models.labels import chunks
+from crowdmatch.kinds.categorical.models import chunks
 from support.label_crowds import (
     LABEL_METHODS,
     MODELS,

@@ -9,8 +9,8 @@ import pytest
 
 import crowdmatch
 from crowdmatch.inference.estimate import fit_problem
-from crowdmatch.models.labels import auto, dawid_skene
-from crowdmatch.models.labels.auto import model
+from crowdmatch.kinds.categorical.models import auto, dawid_skene
+from crowdmatch.kinds.categorical.models.auto import cvb
 from crowdmatch.settings import Settings
 from crowdmatch.simulator.label_crowds import draw_crowd, draw_recipe
 from support.label_crowds import (
@@ -135,7 +135,7 @@ def test_options_that_nobody_chose_take_no_room_in_a_fit(method):
 def test_a_solver_at_its_cap_says_so(method, monkeypatch):
     answers = mixed_crowd().answers
     assert crowdmatch.infer(answers, method=method).quality["converged"].item()
-    monkeypatch.setattr(model, "MAX_STEPS", 1)
+    monkeypatch.setattr(cvb, "MAX_STEPS", 1)
     monkeypatch.setattr(dawid_skene, "MAX_STEPS", 1)
     assert not crowdmatch.infer(answers, method=method).quality["converged"].item()
 

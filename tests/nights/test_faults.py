@@ -191,7 +191,7 @@ def test_a_failing_category_fails_the_night_at_once(cli, home, recovers, monkeyp
         raise FloatingPointError("overflow")
 
     with monkeypatch.context() as patch:
-        patch.setattr("crowdmatch.models.numbers.auto.fit", fail)
+        patch.setattr("crowdmatch.kinds.numeric.models.auto.fit", fail)
         cli("run", SAMPLE, "--home", home).refused("Category", "overflow", status=1)
     assert len(calls) == 1
     assert last_failure(cli, home)["step"] == "estimate"

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import crowdmatch
-from crowdmatch.models.numbers import calibration, student_t
+from crowdmatch.kinds.numeric.models import regression, student_t
 from support.made_up_users import (
     answer_rows,
     by_task,
@@ -301,7 +301,7 @@ def test_one_wrong_value_among_little_gold_moves_little(gold):
     assert not result.warnings
 
 
-@pytest.mark.parametrize("solver", [student_t, calibration])
+@pytest.mark.parametrize("solver", [student_t, regression])
 def test_a_solver_that_stops_at_its_cap_says_so(solver, monkeypatch):
     given = sensors(0.8 * TRUTH, [0.5, 1, 2, 3])
     assert fit_of(given, TRUTH[:20]).fit.converged

@@ -8,7 +8,7 @@ import polars as pl
 from crowdmatch.inference.fitted import FittedGroup
 from crowdmatch.inference.pace import too_fast
 from crowdmatch.models.compiled import map_in_threads
-from crowdmatch.models.sources.screening import screen
+from crowdmatch.models.dependence.screening import screen
 from crowdmatch.models.users.conduct import find_misconduct
 from crowdmatch.models.users.proof import Proof
 from crowdmatch.schemas import FLAGS

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.descent import (
+from crowdmatch.models.coordinate_descent import (
     Descent,
     LabelLoss,
     Loss,

@@ -4,22 +4,26 @@ from pkgutil import resolve_name
 
 from crowdmatch.models.problem import Method
 
-VOTE = "labels.majority:fit"
-MEAN = "numbers.plain:fit_mean"
+VOTE = "kinds.categorical.models.majority:fit"
+MEAN = "kinds.numeric.models.averages:fit_mean"
 
 # The functions for labels and for numbers, then the survey if there is one.
 METHODS = {
-    "auto": ("labels.auto:fit", "numbers.auto:fit", "labels.auto:survey"),
+    "auto": (
+        "kinds.categorical.models.auto:fit",
+        "kinds.numeric.models.auto:fit",
+        "kinds.categorical.models.auto:survey",
+    ),
     "majority": (VOTE, MEAN),
     "mean": (VOTE, MEAN),
-    "median": (VOTE, "numbers.plain:fit_median"),
-    "crh": ("crh:fit_labels", "crh:fit_numbers", "crh:survey"),
-    "dawid_skene": ("labels.dawid_skene:fit", MEAN),
-    "glad": ("labels.glad:fit_glad", MEAN),
-    "efusion": ("labels.glad:fit_efusion", MEAN),
-    "urp": ("urp:fit_labels", "urp:fit_numbers"),
+    "median": (VOTE, "kinds.numeric.models.averages:fit_median"),
+    "crh": ("models.crh:fit_labels", "models.crh:fit_numbers", "models.crh:survey"),
+    "dawid_skene": ("kinds.categorical.models.dawid_skene:fit", MEAN),
+    "glad": ("kinds.categorical.models.glad:fit_glad", MEAN),
+    "efusion": ("kinds.categorical.models.glad:fit_efusion", MEAN),
+    "urp": ("models.urp:fit_labels", "models.urp:fit_numbers"),
 }
 
 
 def method_named(name: str) -> Method:
-    return Method(*(resolve_name(f"{__package__}.{function}") for function in METHODS[name]))
+    return Method(*(resolve_name(f"crowdmatch.{function}") for function in METHODS[name]))

@@ -14,7 +14,7 @@ gold.
 import numpy as np
 
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.descent import (
+from crowdmatch.models.coordinate_descent import (
     Descent,
     LabelLoss,
     Loss,

@@ -1,0 +1,76 @@
+"""The default for labels.
+
+Several forms of one crowd model are fitted from the vote, and averaged by how well they predict
+held-out tasks. Confidence is then held back for errors that users share, gold and reviews correct
+what is left, and a result that strays from the vote without support gives way to it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from crowdmatch.kinds.categorical.models.auto.averaging import average_forms
+from crowdmatch.kinds.categorical.models.auto.cvb import CrowdModel, Posterior
+from crowdmatch.kinds.categorical.models.auto.stacking import correct
+from crowdmatch.kinds.categorical.models.auto.start import (
+    checked_vote,
+    first_vote,
+    is_better_on_checks,
+)
+from crowdmatch.kinds.categorical.models.auto.tempering import error_correlation, hedge, temper
+from crowdmatch.kinds.categorical.models.auto.transfer_prior import survey
+from crowdmatch.kinds.categorical.models.auto.vote_fallback import (
+    check_against_vote,
+    favour_given,
+    without_foreign_checks,
+)
+from crowdmatch.kinds.categorical.models.candidates import Candidates, find_candidates
+from crowdmatch.kinds.categorical.models.constant import constant_users
+from crowdmatch.kinds.categorical.models.decode import verdict
+from crowdmatch.models.arrays import Floats
+from crowdmatch.models.dependence.merge import by_source
+from crowdmatch.models.problem import LabelFit, LabelProblem
+from crowdmatch.settings import Settings
+
+__all__ = ["fit", "survey"]
+
+
+@by_source
+def fit(problem: LabelProblem, settings: Settings) -> LabelFit:
+    as_given = find_candidates(problem)
+    candidates, misspelt = without_foreign_checks(problem, as_given)
+    evidence = candidates.expert_evidence(settings.expert_accuracy)
+    is_checked = candidates.has_expert.any()
+    varies = ~constant_users(problem, candidates)[problem.user]
+    model = CrowdModel(problem, candidates, varies, evidence, settings.thread_count)
+    posterior = average_forms(problem, candidates, model, first_vote(candidates, varies))
+    if is_checked:
+        posterior = _side_with_experts(problem, candidates, evidence, model, posterior)
+    correlation = error_correlation(problem, candidates, posterior.chance)
+    posterior = temper(problem, candidates, posterior, correlation)
+    if is_checked:
+        posterior = correct(problem, candidates, posterior, evidence)
+    posterior = hedge(candidates, posterior, correlation)
+    posterior, warnings = check_against_vote(candidates, posterior, model)
+    chance = favour_given(candidates, posterior.chance)
+    chance = candidates.normalised(chance * as_given.expert_evidence(settings.expert_accuracy))
+    fitted = verdict(problem, as_given, chance, np.abs(posterior.log_odds), settings)
+    return replace(fitted, converged=posterior.converged, warnings=misspelt + warnings)
+
+
+def _side_with_experts(
+    problem: LabelProblem,
+    candidates: Candidates,
+    evidence: Floats,
+    model: CrowdModel,
+    posterior: Posterior,
+) -> Posterior:
+    """EM keeps to the side that it starts on, so experts who favour another get their own start."""
+    start, log_odds = checked_vote(problem, candidates, evidence)
+    if not is_better_on_checks(candidates, start, posterior.chance):
+        return posterior
+    other = average_forms(problem, candidates, model, start)
+    # Many users who are wrong together can draw EM back, and then the start itself is better.
+    if is_better_on_checks(candidates, start, other.chance):
+        return replace(other, chance=start, log_odds=log_odds)
+    return other if is_better_on_checks(candidates, other.chance, posterior.chance) else posterior

@@ -1,0 +1,90 @@
+"""Dawid and Skene (1979): each user has a confusion matrix, fitted by EM from the vote.
+
+Gold fixes a task's label, and a review is evidence that is right `expert_accuracy` of the time.
+On tasks outside the category's common menus a user has one accuracy in place of a matrix.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from crowdmatch.kinds.categorical.models.candidates import LEAST_SCORE, find_candidates
+from crowdmatch.kinds.categorical.models.decode import verdict
+from crowdmatch.kinds.categorical.models.m_step import NO_MATRIX, Counter, Layout, tolerance
+from crowdmatch.kinds.categorical.models.prefetch import ANSWERS_AHEAD, prefetch
+from crowdmatch.models.arrays import Floats
+from crowdmatch.models.compiled import kernel
+from crowdmatch.models.problem import LabelFit, LabelProblem
+from crowdmatch.settings import Settings
+
+MAX_STEPS, TOLERANCE = 100, 1e-4
+# Each true label starts with a fraction of an answer, so that no cell is 0 or 1.
+PRIOR_ACCURACY, PRIOR_ANSWERS = 0.7, 0.5
+
+
+def fit(problem: LabelProblem, settings: Settings) -> LabelFit:
+    candidates = find_candidates(problem)
+    counter = Counter(problem, candidates, problem.freshness, settings.thread_count)
+    evidence = candidates.expert_evidence(settings.expert_accuracy) * candidates.copies()
+    enough = tolerance(problem, TOLERANCE)
+    # With nothing counted all users are alike, so the first E step is a vote.
+    tally, chance = counter.nothing(), np.zeros(len(evidence))
+    accuracy, class_prior = np.full(problem.n_users, PRIOR_ACCURACY), np.ones(problem.n_labels + 1)
+    for _ in range(MAX_STEPS):
+        confusion = counter.confusion(tally, PRIOR_ACCURACY, PRIOR_ANSWERS)
+        with np.errstate(divide="ignore"):  # Rows that only pad are not read.
+            logs = np.log(confusion), np.log(accuracy / (1 - accuracy))
+        priors = (candidates.rivals, evidence, class_prior)
+        expect = partial(_expect, counter.layout, *priors, *logs, chance)
+        if converged := sum(counter.chunks.sweep(expect)) <= enough:
+            break
+        tally = counter.count(chance)
+        accuracy = tally.right + PRIOR_ANSWERS * PRIOR_ACCURACY
+        accuracy /= counter.answered + PRIOR_ANSWERS
+        class_prior = (tally.wins[:, 0] + 1) / (counter.even_wins + 1)
+    weight = np.abs(counter.log_odds(confusion, accuracy, candidates.rivals))
+    return replace(verdict(problem, candidates, chance, weight, settings), converged=converged)
+
+
+@kernel
+def _expect(
+    layout: Layout,
+    rivals: Floats,
+    evidence: Floats,
+    class_prior: Floats,
+    log_confusion: Floats,
+    log_odds: Floats,
+    chance: Floats,
+    low: int,
+    high: int,
+) -> float:
+    """The E step, into `chance`. Gives how far the chances moved."""
+    starts, slot_starts, label, matrix, user, chosen, row, _ = layout
+    score, moved = np.empty(slot_starts[high] - slot_starts[low]), 0.0
+    for task in range(low, high):
+        first, size = slot_starts[task], slot_starts[task + 1] - slot_starts[task]
+        if matrix[task] == NO_MATRIX:
+            score[:size], log_rivals = 0.0, math.log(rivals[task])
+            for answer in range(starts[task], starts[task + 1]):
+                score[chosen[answer] - first] += log_odds[user[answer]] + log_rivals
+        else:
+            for answer in range(starts[task], starts[task + 1]):
+                prefetch(log_confusion, row[min(answer + ANSWERS_AHEAD, len(row) - 1)])
+            for option in range(size):
+                total = 0.0
+                for answer in range(starts[task], starts[task + 1]):
+                    total += log_confusion[row[answer], option]
+                score[option] = total
+        highest, total = -np.inf, 0.0
+        for option in range(size):
+            highest = max(highest, score[option])
+        for option in range(size):
+            prior = class_prior[label[first + option]] * evidence[first + option]
+            score[option] = prior * math.exp(max(score[option] - highest, LEAST_SCORE))
+            total += score[option]
+        for option in range(size):
+            moved += abs(score[option] / total - chance[first + option])
+            chance[first + option] = score[option] / total
+    return moved

@@ -1,0 +1,151 @@
+"""GLAD (Whitehill and others, 2009), and EFusion (Jiang and others), which adds an expert.
+
+User i answers task j rightly with chance sigmoid(alpha_i / beta_j), and otherwise picks evenly
+among the other options. Alpha has a normal prior, and beta a normal prior cut off at 0. EFusion's
+expert obeys the same law with a fixed alpha. GLAD has no expert: it takes a review as evidence
+that is right `expert_accuracy` of the time, whatever the task.
+"""
+
+import math
+import unicodedata
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_expit
+
+from crowdmatch.kinds.categorical.models.candidates import NO_SLOT, Candidates, find_candidates
+from crowdmatch.kinds.categorical.models.chunks import Chunks
+from crowdmatch.kinds.categorical.models.decode import verdict
+from crowdmatch.kinds.categorical.models.glad_steps import STEP_SIZE, Tasks, climb, expect
+from crowdmatch.models.arrays import Codes, Floats
+from crowdmatch.models.problem import LabelFit, LabelProblem
+from crowdmatch.settings import Settings
+
+MAX_STEPS = 1000
+TOLERANCE = 1e-4
+LEAST_CLASS_SHARE = 1e-3
+
+
+def fit_glad(problem: LabelProblem, settings: Settings) -> LabelFit:
+    candidates = find_candidates(problem)
+    evidence = candidates.expert_evidence(settings.expert_accuracy)
+    return _fit(problem, candidates, evidence, np.full_like(candidates.review, NO_SLOT), settings)
+
+
+def fit_efusion(problem: LabelProblem, settings: Settings) -> LabelFit:
+    candidates = find_candidates(problem)
+    return _fit(problem, candidates, candidates.expert_evidence(None), candidates.review, settings)
+
+
+class _Solution(NamedTuple):
+    alpha: Floats
+    beta: Floats
+    chance: Floats
+    converged: bool
+
+
+def _fit(
+    problem: LabelProblem,
+    candidates: Candidates,
+    evidence: Floats,
+    review: Codes,
+    settings: Settings,
+) -> LabelFit:
+    prior = evidence * _class_prior(problem, settings)[candidates.label] * candidates.copies()
+    log_prior = np.log(prior, out=np.full_like(prior, -np.inf), where=prior > 0)
+    given = (problem.starts, problem.user, candidates.chosen, candidates.starts)
+    tasks = Tasks(*given, np.log(candidates.rivals), log_prior, review, _expert_alpha(settings))
+    best = _solve(problem, tasks, settings.alpha_mean, settings)
+    # EM cannot cross from a crowd that is mostly right to one that is mostly wrong. When experts
+    # suggest the second, it is tried too.
+    agrees = (candidates.chosen == candidates.expert[problem.task])[
+        candidates.has_expert[problem.task]
+    ]
+    if 2 * agrees.sum() < len(agrees):
+        mirrored = _solve(problem, tasks, -abs(settings.alpha_mean), settings)
+        best = max(
+            best, mirrored, key=partial(_log_posterior, problem, candidates, tasks, settings)
+        )
+    push = best.alpha[problem.user] / best.beta[problem.task]
+    push += np.log(candidates.rivals)[problem.task]
+    fit = verdict(problem, candidates, best.chance, np.abs(push), settings)
+    return replace(fit, expertise=best.alpha, difficulty=best.beta, converged=best.converged)
+
+
+def _solve(problem: LabelProblem, tasks: Tasks, start: float, settings: Settings) -> _Solution:
+    """EM, from an alpha of `start` for everyone."""
+    chunks = Chunks(problem, problem.n_users, settings.thread_count)
+    alpha = np.full(problem.n_users, float(start))
+    beta = np.full(problem.n_tasks, float(settings.beta_mean))
+    chance, next_beta = np.zeros_like(tasks.log_prior), beta.copy()
+    reach, last_step = np.full_like(alpha, settings.beta_mean), np.zeros_like(alpha)
+    alpha_precision = settings.alpha_sd**-2.0
+    beta_prior = (float(settings.beta_mean), settings.beta_sd**-2.0)
+    for _ in range(MAX_STEPS):
+        moved = sum(chunks.sweep(partial(expect, tasks, alpha, beta, chance)))
+        parts = chunks.sweep(partial(climb, tasks, alpha, beta, chance, *beta_prior, next_beta))
+        slope, curvature = np.sum(parts, axis=0)
+        slope -= (alpha - settings.alpha_mean) * alpha_precision
+        step = STEP_SIZE * slope / (curvature + alpha_precision)
+        moved += np.abs(next_beta - beta).sum() / settings.beta_mean
+        if max(moved / problem.n_tasks, np.abs(step).sum() / max(len(step), 1)) < TOLERANCE:
+            return _Solution(alpha, beta, chance, converged=True)
+        # On very easy tasks a full step overshoots, and alpha would swing to and fro for ever.
+        reach[(step * last_step < 0) & (np.abs(step) > reach)] /= 2
+        last_step = np.clip(step, -reach, reach)
+        alpha += last_step
+        beta[:] = next_beta
+    return _Solution(alpha, beta, chance, converged=False)
+
+
+def _log_posterior(
+    problem: LabelProblem,
+    candidates: Candidates,
+    tasks: Tasks,
+    settings: Settings,
+    solution: _Solution,
+) -> float:
+    """Up to a constant, as EM's bound, which is tight once it has converged."""
+    alpha, beta, chance, _ = solution
+    reviewed = np.flatnonzero(tasks.review != NO_SLOT)
+    task = np.concatenate([problem.task, reviewed], dtype=np.int64)
+    credit = chance[np.append(candidates.chosen, tasks.review[reviewed])]
+    logit = np.append(alpha[problem.user], np.full(len(reviewed), tasks.expert_alpha)) / beta[task]
+    if_wrong = log_expit(-logit) - np.log(candidates.rivals)[task]
+    answers = (credit * log_expit(logit) + (1 - credit) * if_wrong).sum()
+    possible = chance > 0
+    labels = (chance[possible] * (tasks.log_prior[possible] - np.log(chance[possible]))).sum()
+    strain = (((alpha - settings.alpha_mean) / settings.alpha_sd) ** 2).sum()
+    strain += (((beta - settings.beta_mean) / settings.beta_sd) ** 2).sum()
+    return float(answers + labels - strain / 2)
+
+
+def _expert_alpha(settings: Settings) -> float:
+    if settings.expert_alpha is not None:
+        return float(settings.expert_alpha)
+    accuracy = min(settings.expert_accuracy, 1 - 1e-9)
+    return settings.beta_mean * math.log(accuracy / (1 - accuracy))
+
+
+def _class_prior(problem: LabelProblem, settings: Settings) -> Floats:
+    """Per label, and last for the labels that nobody named."""
+    if not settings.class_prior:
+        return np.ones(problem.n_labels + 1)
+    labels, prefix = [_folded(name) for name in problem.label_names], f"{problem.category}."
+    general = {_folded(name): share for name, share in settings.class_prior.items()}
+    own = {
+        _folded(name.removeprefix(prefix)): share
+        for name, share in settings.class_prior.items()
+        if name.startswith(prefix) and _folded(name) not in labels  # A label may hold a dot too.
+    }
+    stated = general if own.keys().isdisjoint(labels) else own
+    shares = np.array([stated.get(label, np.nan) for label in labels])
+    left_out = np.isnan(shares)
+    each = max(1 - shares[~left_out].sum(), LEAST_CLASS_SHARE) / max(left_out.sum(), 1)
+    return np.append(np.where(left_out, each, shares), each)
+
+
+def _folded(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).strip().casefold()

@@ -1,0 +1,24 @@
+"""The plain vote. Gold and reviews overrule it, and a tie goes to the first candidate."""
+
+import numpy as np
+
+from crowdmatch.kinds.categorical.models.candidates import Candidates, find_candidates
+from crowdmatch.kinds.categorical.models.decode import verdict
+from crowdmatch.models.arrays import Floats
+from crowdmatch.models.problem import LabelFit, LabelProblem
+from crowdmatch.settings import Settings
+
+
+def fit(problem: LabelProblem, settings: Settings) -> LabelFit:
+    candidates = find_candidates(problem)
+    chance = np.where(
+        np.repeat(candidates.has_expert, candidates.sizes),
+        candidates.expert_evidence(settings.expert_accuracy),
+        vote_shares(candidates),
+    )
+    return verdict(problem, candidates, chance, np.ones(len(problem.user)), settings)
+
+
+def vote_shares(candidates: Candidates) -> Floats:
+    """Per slot. One more vote is split among a task's candidates, so that no share is 0 or 1."""
+    return candidates.normalised(candidates.votes + candidates.normalised(candidates.copies()))

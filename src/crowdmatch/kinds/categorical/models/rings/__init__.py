@@ -1,0 +1,1 @@
+"""Groups of users who copy one another."""

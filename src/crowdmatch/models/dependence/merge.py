@@ -1,0 +1,82 @@
+"""Fit a method to independent sources rather than to users.
+
+A ring is one source, which gives one answer to a task. A user who changed is two, so the later
+answers earn a weight of their own.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
+from typing import Any, TypeVar
+
+import numpy as np
+
+from crowdmatch.models.arrays import Codes, Counts
+from crowdmatch.models.dependence.screening import Screening, screen
+from crowdmatch.models.problem import Fit, Problem
+from crowdmatch.settings import Settings
+
+Given = TypeVar("Given", bound=Problem)
+Fitted = TypeVar("Fitted", bound=Fit)
+
+PROBLEM_PER_ANSWER = ("task", "freshness", "time", "label", "number")
+PROBLEM_PER_USER = ("completion", "platform_user", "record")
+FIT_PER_ANSWER, FIT_PER_USER = ("weight", "credit"), ("expertise", "bias", "error")
+
+
+def by_source(method: Callable[[Given, Settings], Fitted]) -> Callable[[Given, Settings], Fitted]:
+    @wraps(method)
+    def fit(problem: Given, settings: Settings) -> Fitted:
+        screening = screen(problem, settings)
+        if not screening.rings and not screening.changes:
+            return replace(method(problem, settings), findings=())
+        source, stand_in, latest = _sources(problem, screening)
+        kept = np.flatnonzero(stand_in == np.arange(len(stand_in)))
+        kept = kept[np.lexsort((source[kept], problem.task[kept]))]
+        used, first, user = np.unique(source[kept], return_index=True, return_inverse=True)
+        reduced = _gather(problem, PROBLEM_PER_ANSWER, kept)
+        reduced |= _gather(problem, PROBLEM_PER_USER, problem.user[kept[first]])
+        reduced["starts"] = np.searchsorted(problem.task[kept], np.arange(problem.n_tasks + 1))
+        fitted = method(replace(problem, **reduced, user=user.astype(np.int32)), settings)
+
+        place = np.empty(len(stand_in), np.int64)
+        place[kept] = np.arange(len(kept))
+        whole = _gather(fitted, FIT_PER_ANSWER, place[stand_in])
+        whole |= _gather(fitted, FIT_PER_USER, np.searchsorted(used, latest))
+        whole["weight"] /= np.bincount(stand_in)[stand_in]
+        return replace(fitted, **whole, findings=screening.findings, outdated=screening.outdated)
+
+    return fit
+
+
+def _sources(problem: Problem, screening: Screening) -> tuple[Counts, Counts, Counts]:
+    """Per answer its source and the answer that stands in for it, and per user their main source.
+
+    A member's answer stays their own unless it is the ring's commonest on its task.
+    """
+    n_users = problem.n_users
+    source = problem.user + np.int64(n_users) * screening.outdated
+    stand_in, ring_of = np.arange(len(source)), np.full(n_users, -1)
+    for number, ring in enumerate(screening.rings):
+        ring_of[ring] = number
+    rows = np.flatnonzero((ring_of >= 0)[problem.user] & ~screening.outdated)
+    ring, width = ring_of[problem.user[rows]], len(screening.rings)
+    _, first, same, copies = np.unique(
+        screening.value[rows] * np.int64(width) + ring,
+        return_index=True,
+        return_inverse=True,
+        return_counts=True,
+    )
+    stand_in[rows] = rows[first[same]]
+    meeting = np.unique(problem.task[rows] * np.int64(width) + ring, return_inverse=True)[1]
+    is_rings = 2 * copies[same] > np.bincount(meeting)[meeting]
+    source[rows[is_rings]] = 2 * n_users + ring[is_rings]
+    main = np.zeros(n_users, np.int64)
+    np.maximum.at(main, problem.user, np.where(screening.outdated, 0, source[stand_in]))
+    return source, stand_in, main
+
+
+def _gather(table: Problem | Fit, names: tuple[str, ...], rows: Codes | Counts) -> dict[str, Any]:
+    """Some rows of those named fields that the table has."""
+    columns = {name: getattr(table, name, None) for name in names}
+    return {name: column[rows] for name, column in columns.items() if column is not None}

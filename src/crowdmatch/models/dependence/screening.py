@@ -1,0 +1,80 @@
+"""Look for rings and changes in a problem, and put the evidence in words."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import numpy as np
+
+from crowdmatch.kinds.categorical.models.rings.search import Ring
+from crowdmatch.models.arrays import Codes, Counts, Mask
+from crowdmatch.models.dependence.change_points import Change, find_changes
+from crowdmatch.models.dependence.likeness import likeness
+from crowdmatch.models.problem import Finding, Problem
+from crowdmatch.models.users.proof import Proof
+from crowdmatch.settings import Settings
+
+# Nobody is said to copy with a smaller share of the very same answers, or fewer disputed ones.
+LEAST_SAME, LEAST_DISPUTED = 0.7, 3
+
+
+@dataclass(frozen=True)
+class Screening:
+    rings: list[Counts]
+    """The members of each."""
+    changes: list[Change]
+    findings: tuple[Finding, ...]
+    value: Codes
+    """Per answer, a number that it shares with exactly the equal answers to its task."""
+    outdated: Mask
+    """Per answer: its user has changed since."""
+
+
+def screen(problem: Problem, settings: Settings) -> Screening:
+    if not len(problem.user):
+        return Screening([], [], (), problem.user, np.zeros(0, np.bool_))
+    like = likeness(problem)
+    rings = [_copiers(problem, like.value, ring) for ring in like.rings()]
+    changes, outdated = [], np.zeros(len(problem.user), np.bool_)
+    if problem.time is not None:
+        changes = find_changes(problem, problem.time, like.credit(settings.expert_accuracy))
+        since = np.full(problem.n_users, -np.inf)
+        since[[change.user for change in changes]] = [change.time for change in changes]
+        outdated = problem.time < since[problem.user]
+    findings = (*(finding for _, found in rings for finding in found), *map(_changed, changes))
+    members = [members for members, _ in rings if len(members) > 1]
+    return Screening(members, changes, findings, like.value, outdated)
+
+
+def _copiers(problem: Problem, value: Codes, ring: Ring) -> tuple[Counts, list[Finding]]:
+    """The members whose answers are the very same. One in doubt is neither flagged nor named."""
+    rows = np.flatnonzero(np.isin(problem.user, ring.members))
+    shared, same = (
+        np.bincount(problem.user[rows[np.bincount(key)[key] > 1]], minlength=problem.n_users)
+        for key in (problem.task[rows], value[rows])
+    )
+    copies = (same > LEAST_SAME * shared)[ring.members]
+    is_sure = copies & (ring.disputed >= LEAST_DISPUTED)
+    is_sure &= ring.log_odds > Proof(tested=problem.n_users).threshold
+    named = ring.members[is_sure][np.argsort(-ring.log_odds[is_sure], kind="stable")]
+    findings = [
+        Finding(
+            user,
+            "copying",
+            f"Gave the same answer as others in a group of {copies.sum():,} on {same[user]:,} of "
+            f"{shared[user]:,} shared tasks, {disputed:,} times against the other users.",
+            group=named,
+        )
+        for user, disputed in zip(ring.members[is_sure], ring.disputed[is_sure], strict=True)
+    ]
+    return ring.members[copies], findings
+
+
+def _changed(change: Change) -> Finding:
+    (before, after), (was, now) = change.answers, change.credit
+    evidence = (
+        f"Agreed with the crowd on {was:.0%} of {before:,} answers before "
+        f"{datetime.fromtimestamp(change.time, UTC):%Y-%m-%d %H:%M} UTC and on {now:.0%} of "
+        f"{after:,} since, where other users on the same tasks got {change.peer_credit[0]:.0%} "
+        f"and {change.peer_credit[1]:.0%}."
+    )
+    return Finding(change.user, "changed", evidence)
