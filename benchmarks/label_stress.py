@@ -8,7 +8,7 @@ import polars as pl
 
 import crowdmatch
 from benchmarks.common import show
-from crowdmatch.simulator.label_crowds import draw_crowd, draw_recipe
+from benchmarks.crowds.labels import draw_crowd, draw_recipe
 
 FIRST_SEED, DRAWS = 10_000, 2_000
 METHODS = ("auto", "majority", "dawid_skene")

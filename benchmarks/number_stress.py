@@ -5,7 +5,7 @@ import polars as pl
 
 import crowdmatch
 from benchmarks.common import show
-from crowdmatch.simulator.number_crowds import SCALES, TRAITS, draw_number_crowd
+from benchmarks.crowds.numbers import SCALES, TRAITS, draw_number_crowd
 
 SEEDS = range(10_000, 13_000)
 GOLD_EVERY = 10

@@ -8,11 +8,11 @@ import polars as pl
 import pytest
 
 import crowdmatch
+from benchmarks.crowds.labels import draw_crowd, draw_recipe
 from crowdmatch.inference.estimate import fit_problem
 from crowdmatch.kinds.categorical.models import auto, dawid_skene
 from crowdmatch.kinds.categorical.models.auto import cvb
 from crowdmatch.settings import Settings
-from crowdmatch.simulator.label_crowds import draw_crowd, draw_recipe
 from support.label_crowds import (
     LABEL_METHODS,
     assign,

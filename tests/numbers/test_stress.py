@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import crowdmatch
-from crowdmatch.simulator.number_crowds import SCALES, TRAITS, draw_number_crowd
+from benchmarks.crowds.numbers import SCALES, TRAITS, draw_number_crowd
 from support.made_up_users import by_task, expert_rows
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -1,0 +1,1 @@
+"""Crowds drawn at random, for the stress benchmarks and their tests."""
