@@ -9,6 +9,6 @@ select
     sum(row_count)::bigint as row_count,
     min(first_line) as first_line,
     bit_xor(digest) as digest
-from slots
+from quarter_hours
 group by file_id, table_name, time, time_zoned, replaced
 order by file_id, table_name, time, time_zoned, replaced

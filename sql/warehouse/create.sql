@@ -56,7 +56,7 @@ create table if not exists versions (
 
 -- One row sums up a file's rows of one table in one quarter of an hour. Every zone's midnight falls
 -- between two of them, so they tell what a night sees without a look at its rows.
-create table if not exists slots (
+create table if not exists quarter_hours (
     file_id integer not null,
     table_name varchar not null,
     time timestamp,

@@ -2,6 +2,7 @@
 
 import gzip
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import polars as pl
@@ -10,6 +11,7 @@ import pytest
 from crowdmatch.errors import InputError
 from crowdmatch.settings import Settings
 from crowdmatch.staging import clock, read_logs, stage
+from crowdmatch.store.warehouse import open_warehouse
 from crowdmatch.store.withdrawing import set_withdrawn
 from support.commands import SAMPLE, write
 from support.platform import Platform
@@ -180,3 +182,27 @@ def test_unusual_volume_raises_a_warning(platform, volumes, warns):
     lines = [line for day, count in zip(days, volumes, strict=True) for line in rows(count, day)]
     write(platform.logs / "answers.csv", HEADER, *lines)
     assert bool(platform.load().timeline().volume_warnings(days[-1])) == warns
+
+
+def test_many_readers_at_once_get_any_ranges_in_their_order(platform):
+    for name in "ab":
+        platform.put(f"answers-{name}.csv", HEADER, *(f"{name}{n},u,cat," for n in range(200)))
+    platform.load()
+
+    def read(threads):
+        with open_warehouse(platform.home, Settings(threads=threads), read_only=True) as warehouse:
+            ranges = warehouse.counted().sort("file_id")[[1, 0, 1]]
+            ranges = ranges.with_columns(
+                first_row=pl.col("first_row") + pl.Series([60, 199, 0]),
+                row_count=pl.Series([70, 1, 61]),
+                line_shift=pl.Series([0, -9, 5]),
+            )
+            return warehouse.rows("answers", ranges), warehouse.rows("answers", ranges, ["time"])
+
+    expected = [(f"b{n}", "u", "cat", n + 2, 0) for n in range(60, 130)]
+    expected += [("a199", "u", "cat", 192, 1)]
+    expected += [(f"b{n}", "u", "cat", n + 7, 2) for n in range(61)]
+    with ThreadPoolExecutor(4) as pool:
+        for filled, named in pool.map(read, [1, 2] * 4):
+            assert filled.rows() == expected
+            assert named.schema == {"time": pl.Datetime("us"), "range": pl.Int32}

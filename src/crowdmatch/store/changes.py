@@ -101,7 +101,8 @@ def _examples(
 ) -> str:
     def cells(rows: pl.DataFrame, of: Version) -> dict[str, str]:
         ranges = to_ranges(rows.select("row_id", "line_shift"), table)
-        return next(warehouse.rows(of, ranges)).row(0, named=True)
+        ranges = ranges.with_columns(file_id=of.file_id, version_id=of.version_id)
+        return warehouse.rows(table, ranges).row(0, named=True)
 
     shown = []
     for row in gone.head(EXAMPLES).iter_slices(1):

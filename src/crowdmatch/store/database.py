@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from itertools import count
 
 import duckdb
+import numpy as np
 import polars as pl
 
 from crowdmatch.readers.listing import Identified
 from crowdmatch.schemas import TEXT
 from crowdmatch.sql import query
-from crowdmatch.store.ranges import COUNTED_SCHEMA, RANGE_SCHEMA, to_rows
+from crowdmatch.store.ranges import BLOCK_ROWS, COUNTED_SCHEMA, RANGE_SCHEMA, to_blocks
 from crowdmatch.store.tables import STORED
 from crowdmatch.store.versions import StoredFile, Version
 
@@ -64,7 +65,7 @@ class Warehouse:
             for row in rows.iter_rows(named=True)
         ]
 
-    def slots(self) -> pl.DataFrame:
+    def quarter_hours(self) -> pl.DataFrame:
         return self._select(query("staging/timeline"))
 
     def counted(self) -> pl.DataFrame:
@@ -74,7 +75,8 @@ class Warehouse:
 
     def ranges(self, version: Version) -> pl.DataFrame:
         statement = "select unnest(ranges, recursive := true) from versions where version_id = ?"
-        return self._select(statement, version.version_id).cast(RANGE_SCHEMA)
+        ranges = self._select(statement, version.version_id).cast(RANGE_SCHEMA)
+        return ranges.with_columns(file_id=version.file_id, version_id=version.version_id)
 
     def all_rows(self, file_id: int, table: str, filled: Iterable[str]) -> Iterator[pl.DataFrame]:
         """In order of `row_id`, which is the order in which they were stored."""
@@ -82,25 +84,38 @@ class Warehouse:
         for part in self._database.sql(statement, params=[file_id]).to_arrow_reader(BATCH_ROWS):
             yield _typed(pl.DataFrame(part), table)
 
-    def rows(self, version: Version, ranges: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        """Some ranges of one table, in their order and on the lines that they have in `version`."""
-        table = ranges["table_name"][0]
-        columns = _columns(table, version.filled)
-        within = f"{table} where file_id = ? and row_id between ? and ?"
-        if ranges.height == 1:
-            first, total, shift = ranges.select("first_row", "row_count", "line_shift").row(0)
-            for start in range(first, first + total, BATCH_ROWS):
-                span = (version.file_id, start, min(start + BATCH_ROWS, first + total) - 1)
-                rows = self._select(f"select {columns} from {within}", *span)
-                yield _typed(rows.with_columns(_shifted(shift)) if shift else rows, table)
-            return
-        among = f"select row_id, {columns} from {within} and row_id in (select row_id from given)"
-        for wanted in to_rows(ranges).iter_slices(BATCH_ROWS):
-            ids = wanted.select("row_id")
-            self._database.register("given", ids.to_arrow())
-            rows = self._select(among, version.file_id, ids.min().item(), ids.max().item())
-            rows = ids.join(rows, on="row_id", maintain_order="left").drop("row_id")
-            yield _typed(rows.with_columns(_shifted(wanted["line_shift"])), table)
+    def rows(
+        self, table: str, ranges: pl.DataFrame, columns: Iterable[str] | None = None
+    ) -> pl.DataFrame:
+        """The rows in `ranges`, in their order and on the lines that they have in their version.
+
+        `ranges` has `counted`'s columns, and `range` is each row's place in it. The columns are
+        those that are named, or else those that hold anything.
+        """
+        if columns is None:
+            statement = "select distinct unnest(filled) as name from versions where version_id in ?"
+            filled = self._select(statement, ranges["version_id"].unique().to_list())["name"]
+            held = {*filled, f"{table}.line"}
+            rows = self.rows(table, ranges, [c for c in STORED[table] if f"{table}.{c}" in held])
+            return rows.select(c.name for c in rows if c.count() or c.name in ("line", "range"))
+        schema = pl.Schema({name: STORED[table][name] for name in columns})
+        self._database.register("blocks", to_blocks(ranges).to_arrow())
+        cells = ["line + line_shift as line" if name == "line" else f'"{name}"' for name in schema]
+        # The filter lets DuckDB skip the parts of the table that hold other files and rows.
+        rows = self._select(
+            f"""select {", ".join([*cells, "range", "row_id + offset_ as place"])}
+            from (
+                from {table} where row_id between ? and ?
+                and file_id in ({", ".join(map(str, ranges["file_id"].unique())) or "null"})
+            ) as stored
+            join blocks on stored.file_id = blocks.file_id and row_id // {BLOCK_ROWS} = block
+            where row_id between first_row and last_row""",
+            ranges["first_row"].min(),
+            (ranges["first_row"] + ranges["row_count"]).max(),
+        )
+        order = np.empty(rows.height, np.uint32)
+        order[rows.drop_in_place("place").to_numpy()] = np.arange(rows.height)
+        return rows.cast(schema)[order]
 
     def new_version_id(self) -> int:
         return next(self._ids)
@@ -123,13 +138,15 @@ class Warehouse:
         statement = "update versions set withdrawal = ? where version_id in ?"
         self._database.execute(statement, [withdrawal, [each.version_id for each in versions]])
 
-    def set_count(self, file: StoredFile, counted: pl.DataFrame, slots: pl.DataFrame) -> None:
+    def set_count(
+        self, file: StoredFile, counted: pl.DataFrame, quarter_hours: pl.DataFrame
+    ) -> None:
         cells = {name: cell for name, cell in vars(file).items() if name != "versions"}
         self._add_row("files", cells, "counted", counted)
-        self.add_rows("slots", slots.with_columns(file_id=file.file_id))
+        self.add_rows("quarter_hours", quarter_hours.with_columns(file_id=file.file_id))
 
     def clear_count(self, file: StoredFile) -> None:
-        for table in ("files", "slots"):
+        for table in ("files", "quarter_hours"):
             self._database.execute(f"delete from {table} where file_id = ?", [file.file_id])
 
     def set_places(self, files: list[StoredFile]) -> None:
@@ -191,10 +208,6 @@ class Warehouse:
 def _columns(table: str, filled: Iterable[str]) -> str:
     wanted = {*filled, f"{table}.line"}
     return ", ".join(f'"{name}"' for name in STORED[table] if f"{table}.{name}" in wanted)
-
-
-def _shifted(shift: int | pl.Series) -> pl.Expr:
-    return (pl.col("line").cast(pl.Int64) + shift).cast(pl.UInt32)
 
 
 def _typed(rows: pl.DataFrame, table: str) -> pl.DataFrame:

@@ -13,13 +13,13 @@ import polars as pl
 from crowdmatch.readers import Batch
 from crowdmatch.schemas import UPDATED_BY_COLUMN
 from crowdmatch.store.counting import Fate, edited_tables, fates, restated, withdrawn_lines
-from crowdmatch.store.database import Warehouse
-from crowdmatch.store.ranges import COUNTED_SCHEMA, RANGE_SCHEMA, to_ranges, to_rows
+from crowdmatch.store.database import BATCH_ROWS, Warehouse
+from crowdmatch.store.ranges import COUNTED_SCHEMA, RANGE_SCHEMA, in_batches, to_ranges, to_rows
 from crowdmatch.store.row_index import RowIndex
 from crowdmatch.store.tables import REJECTS, STORED, attribute_names, to_batches, to_stored
 from crowdmatch.store.versions import StoredFile, Version
 
-SLOT = "15m"
+QUARTER_HOUR = "15m"
 
 
 class History:
@@ -80,7 +80,7 @@ class History:
     ) -> dict[str, pl.DataFrame]:
         """Returns `judge`'s tables. `repeated` names rows that other files give again."""
         judged = self.judge(copied)
-        counted, slots = [pl.DataFrame(schema=COUNTED_SCHEMA)], []
+        counted, quarters = [pl.DataFrame(schema=COUNTED_SCHEMA)], []
         for table, rows in judged.items():
             if repeated is not None:
                 ids = repeated.filter(table_name=table)["row_id"]
@@ -91,10 +91,10 @@ class History:
             ranges = to_ranges(rows["row_id", "line_shift", "version_id", "fate"], table)
             ranges = ranges.filter(pl.col("fate") <= Fate.CLOSED)
             counted.append(ranges.select(pl.exclude("fate"), closed=pl.col("fate") == Fate.CLOSED))
-            slots.append(_slots(rows, table))
+            quarters.append(_quarters(rows, table))
         self.file = replace(self.file, edits=json.dumps(self._edits), counted_beside=beside)
-        all_slots = pl.concat(slots) if slots else pl.DataFrame()
-        self._warehouse.set_count(self.file, pl.concat(counted), all_slots)
+        all_quarters = pl.concat(quarters) if quarters else pl.DataFrame()
+        self._warehouse.set_count(self.file, pl.concat(counted), all_quarters)
         return judged
 
     def judge(self, copied: Collection[int] = ()) -> dict[str, pl.DataFrame]:
@@ -182,12 +182,13 @@ def counted_batches(
     parts = ranges.partition_by("version_id", "table_name", "closed", as_dict=True)
     for (version_id, table, closed), part in sorted(parts.items(), key=lambda item: item[0][0]):
         version = versions[version_id]
-        for rows in warehouse.rows(version, part):
+        for some in in_batches(part, BATCH_ROWS):
+            rows = warehouse.rows(table, some).drop("range")
             batches = to_batches(table, rows, version.attributes, version.notes)
             yield from (replace(batch, version=version_id, is_removed=closed) for batch in batches)
 
 
-def _slots(rows: pl.DataFrame, table: str) -> pl.DataFrame:
+def _quarters(rows: pl.DataFrame, table: str) -> pl.DataFrame:
     line = pl.col("line") + pl.col("line_shift")
     # Rows that are merged by column depend on their order across versions, and may be closed.
     in_order = len(Fate) * pl.int_range(pl.len()) + pl.col("fate")
@@ -199,7 +200,7 @@ def _slots(rows: pl.DataFrame, table: str) -> pl.DataFrame:
         rows.lazy()
         .select(
             *tables,
-            pl.col("time").dt.truncate(SLOT),
+            pl.col("time").dt.truncate(QUARTER_HOUR),
             "time_zoned",
             replaced=pl.col("fate") > Fate.CLOSED,
             line=line,

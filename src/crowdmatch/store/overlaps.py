@@ -104,7 +104,7 @@ def _traces(version: Version, warehouse: Warehouse) -> pl.DataFrame:
     """Who did what and when, for each of an export's rows."""
     parts = []
     for (table,), ranges in warehouse.ranges(version).group_by("table_name"):
-        rows = pl.concat(in_schema(part, TRACE) for part in warehouse.rows(version, ranges))
+        rows = in_schema(warehouse.rows(table, ranges), TRACE)
         parts.append(rows.with_columns(to_rows(ranges)["row_id"], table_name=pl.lit(table)))
     return pl.concat(parts).with_columns(
         item=pl.col("task_id").str.split(":").list.first(), user=pl.coalesce("user_id", "expert_id")

@@ -15,9 +15,9 @@ STRAY_SHARE = 0.1
 MOST_FILES_NAMED = 10
 
 
-def last_real_day(slots: pl.DataFrame, today: date) -> date:
-    """`slots` has `file_id`, `day`, `path_date` and `row_count`. With no past day, it is today."""
-    past = slots.filter(pl.col("day") <= today)
+def last_real_day(quarters: pl.DataFrame, today: date) -> date:
+    """`quarters` has `file_id`, `day`, `path_date` and `row_count`. With no past day, today."""
+    past = quarters.filter(pl.col("day") <= today)
     days = past.group_by("day").agg(pl.sum("row_count")).sort("day", descending=True)
     for newer, day in zip(days["day"], days["day"][1:], strict=False):
         if (newer - day).days > STRAY_DAYS and _only_strays_follow(past, day):
@@ -25,9 +25,9 @@ def last_real_day(slots: pl.DataFrame, today: date) -> date:
     return days["day"][0] if days.height else today
 
 
-def _only_strays_follow(slots: pl.DataFrame, day: date) -> bool:
+def _only_strays_follow(quarters: pl.DataFrame, day: date) -> bool:
     rows, is_later = pl.col("row_count"), pl.col("day") > day
-    files = slots.group_by("file_id").agg(
+    files = quarters.group_by("file_id").agg(
         is_dated_before=pl.first("path_date") <= day,
         later=rows.filter(is_later).sum(),
         others=rows.filter(~is_later).sum(),
@@ -39,11 +39,11 @@ def _only_strays_follow(slots: pl.DataFrame, day: date) -> bool:
     return bool(files.select((is_stray | (later == 0)).all()).item())
 
 
-def describe_strays(slots: pl.DataFrame, last: date, night: date) -> tuple[list[str], list[str]]:
+def describe_strays(quarters: pl.DataFrame, last: date, night: date) -> tuple[list[str], list[str]]:
     """Warnings, and notes for the files that have had no real row since before the night."""
     day, warnings, notes = pl.col("day"), list[str](), list[str]()
     is_stray = day > max(last, night)
-    files = slots.filter(is_stray.any().over("file_id")).group_by("file_id", maintain_order=True)
+    files = quarters.filter(is_stray.any().over("file_id")).group_by("file_id", maintain_order=True)
     found = files.agg(
         pl.first("name"),
         rows=pl.col("row_count").filter(is_stray).sum(),

@@ -48,7 +48,7 @@ class Timeline:
             {"file_id": pl.Int32, "name": TEXT, "path_date": pl.Date},
             orient="row",
         )
-        slots = names.join(warehouse.slots(), on="file_id", maintain_order="left_right")
+        slots = names.join(warehouse.quarter_hours(), on="file_id", maintain_order="left_right")
         time = clock.column_in_utc("time", settings.timezone)
         local = time.dt.replace_time_zone("UTC").dt.convert_time_zone(settings.timezone)
         slots = slots.with_columns(day=local.dt.date().fill_null(pl.col("path_date")))

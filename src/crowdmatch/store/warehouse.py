@@ -22,8 +22,15 @@ DUCKDB_STORAGE = "v1.4.0"
 
 
 @contextmanager
-def open_warehouse(home: Home, settings: Settings) -> Iterator[Warehouse]:
-    """For the holder of the home's lock."""
+def open_warehouse(home: Home, settings: Settings, read_only: bool = False) -> Iterator[Warehouse]:
+    """For the holder of the home's lock. Once a writer has closed it, any number may read it."""
+    if read_only:
+        # An instance of its own: those that `connect` shares must agree on every setting.
+        with duckdb.connect(config=duckdb_config(settings) | {"temp_directory": ""}) as database:
+            path = str(home.warehouse).replace("'", "''")
+            database.execute(f"attach '{path}' as warehouse (read_only); use warehouse")
+            yield Warehouse(database)
+        return
     if not home.warehouse.exists():
         with _drafted(home, settings):
             pass
