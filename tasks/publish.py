@@ -9,10 +9,9 @@ from prefect import get_run_logger
 from prefect.artifacts import create_table_artifact
 
 from crowdmatch.errors import TransientStorageError
-from crowdmatch.inference.fitted import FittedGroup
-from crowdmatch.inference.truths import contributions_table
+from crowdmatch.inference.held_out import held_out_calibration
 from crowdmatch.report import write_report
-from crowdmatch.report.calibration import held_out_calibration
+from crowdmatch.staging import Platform
 from crowdmatch.store import publishing
 from crowdmatch.store.checks import check_tables
 from crowdmatch.store.loading import Loaded
@@ -31,17 +30,21 @@ def publish(
     job: Job,
     night: Night,
     loaded: Loaded,
-    fitted: list[FittedGroup],
+    platform: Platform,
     tables: Mapping[str, pl.DataFrame],
     timings: Mapping[str, float],
 ) -> Manifest:
     draft = publishing.new_draft(job.home, night.date)
     tables = {**tables, "rejects": night.snapshot.rejects}
-    write(job, night, fitted, tables, draft)
+    write(job, night, platform, tables, draft)
     report(
-        job, night, summarise(night, loaded, fitted, tables, timings, job.settings, job.home), draft
+        job,
+        night,
+        platform,
+        summarise(night, loaded, platform, tables, timings, job.settings, job.home),
+        draft,
     )
-    manifest = summarise(night, loaded, fitted, tables, timings, job.settings, job.home)
+    manifest = summarise(night, loaded, platform, tables, timings, job.settings, job.home)
     release(job, manifest, draft)
     if loaded.warnings or loaded.notes:  # Kept until now, so that a failed night cannot hide them.
         with open_warehouse(job.home, job.settings) as warehouse:
@@ -53,19 +56,19 @@ def publish(
 def write(
     job: Job,
     night: Night,
-    fitted: list[FittedGroup],
+    platform: Platform,
     tables: Mapping[str, pl.DataFrame],
     draft: Path,
 ) -> None:
     check_tables(tables, night.snapshot, job.settings)
     publishing.write_tables(draft, tables)
-    publishing.write_tables(draft, {"contributions": contributions_table(night.snapshot, fitted)})
+    publishing.write_tables(draft, {"contributions": platform.scan("contributions")})
 
 
 @step("report")
-def report(job: Job, night: Night, manifest: Manifest, draft: Path) -> None:
+def report(job: Job, night: Night, platform: Platform, manifest: Manifest, draft: Path) -> None:
     earlier = [day for day in job.home.nights() if day < night.date][-TREND_NIGHTS:]
-    calibration = held_out_calibration(night.snapshot, job.settings)
+    calibration = held_out_calibration(platform, job.settings)
     write_report(draft, manifest, job.home.whole_nights(earlier), calibration)
 
 

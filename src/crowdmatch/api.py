@@ -1,6 +1,5 @@
 """The library: the nightly job's rules on tables in memory, without Prefect or a warehouse."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
@@ -10,16 +9,14 @@ from typing import Any
 import polars as pl
 
 from crowdmatch.errors import InputError
-from crowdmatch.inference.estimate import fit_all
-from crowdmatch.inference.fitted import FittedGroup
+from crowdmatch.inference.estimate import estimate_whole
 from crowdmatch.inference.flags import flags_table
 from crowdmatch.inference.quality import fit_warnings, quality_table
-from crowdmatch.inference.reliability import Reliability, estimate_reliability
-from crowdmatch.inference.review import review_queue
-from crowdmatch.inference.truths import contributions_table, task_details_table, truths_table
+from crowdmatch.inference.reliability import Reliability
+from crowdmatch.inference.review import review_queue, task_details
 from crowdmatch.phrases import count
 from crowdmatch.settings import Settings, make_settings
-from crowdmatch.staging import Snapshot, clock, frame_sources, stage, stage_frames
+from crowdmatch.staging import Platform, Snapshot, clock, frame_sources, stage, stage_frames
 
 Frame = Any
 """A Polars, pandas or Arrow table."""
@@ -34,36 +31,36 @@ class Inference:
 
     truths: pl.DataFrame
     _snapshot: Snapshot
-    _fitted: Sequence[FittedGroup]
+    _platform: Platform
     _settings: Settings
 
     @cached_property
     def _reliability(self) -> Reliability:
-        return estimate_reliability(self._snapshot, self._fitted, self._settings)
+        return Reliability(self._platform, self._settings)
 
-    @property
+    @cached_property
     def reliability(self) -> pl.DataFrame:
-        return self._reliability.table
+        return self._reliability.table()
 
     @cached_property
     def quality(self) -> pl.DataFrame:
-        return quality_table(self._snapshot, self._fitted, self._reliability.converged)
+        return quality_table(self._platform, self._reliability.converged)
 
     @cached_property
     def review_queue(self) -> pl.DataFrame:
-        return review_queue(self._snapshot, self._fitted, self.truths, self._settings)
+        return review_queue(self._platform, self._settings)
 
     @cached_property
     def flags(self) -> pl.DataFrame:
-        return flags_table(self._snapshot, self._fitted, self._settings)
+        return flags_table(self._platform, self._settings)
 
     @cached_property
     def contributions(self) -> pl.DataFrame:
-        return contributions_table(self._snapshot, self._fitted).collect()
+        return self._platform.scan("contributions").collect()
 
     @cached_property
     def task_details(self) -> pl.DataFrame:
-        return task_details_table(self._snapshot, self.review_queue)
+        return task_details(self._platform, self.review_queue)
 
     @property
     def rejects(self) -> pl.DataFrame:
@@ -94,7 +91,7 @@ class Inference:
     @cached_property
     def warnings(self) -> tuple[str, ...]:
         """What a person should look at before using the truths."""
-        return (*self._snapshot.warnings, *fit_warnings(self._snapshot, self._fitted))
+        return (*self._snapshot.warnings, *fit_warnings(self._platform))
 
     def __repr__(self) -> str:
         warned = f", {count(len(self.warnings), 'warning')}" if self.warnings else ""
@@ -129,8 +126,8 @@ def infer(
 
 
 def infer_snapshot(snapshot: Snapshot, settings: Settings) -> Inference:
-    fitted = fit_all(snapshot, settings)
-    return Inference(truths_table(snapshot, fitted), snapshot, fitted, settings)
+    platform = estimate_whole(snapshot, settings)
+    return Inference(platform.scan("truths").collect(), snapshot, platform, settings)
 
 
 def recommend(

@@ -10,6 +10,7 @@ import pytest
 import crowdmatch
 from benchmarks.crowds.labels import draw_crowd, draw_recipe
 from crowdmatch.inference.estimate import fit_problem
+from crowdmatch.inference.problems import cut_groups
 from crowdmatch.kinds.categorical.models import auto, dawid_skene
 from crowdmatch.kinds.categorical.models.auto import cvb
 from crowdmatch.settings import Settings
@@ -121,7 +122,9 @@ def test_options_that_nobody_chose_take_no_room_in_a_fit(method):
     crowd = mixed_crowd(n_tasks=300, per_task=3, n_labels=1000)
     options = [f"l{number:04}" for number in range(1000)]
     tasks = crowd.truth.select("task_id", options=pl.lit(options))
-    group = crowdmatch.infer(crowd.answers, tasks, method=method)._fitted[0]
+    (group,) = cut_groups(
+        crowdmatch.infer(crowd.answers, tasks, method=method)._snapshot, Settings()
+    )
     tracemalloc.start()
     fit = fit_problem(group.problem, Settings(method=method))
     peak = tracemalloc.get_traced_memory()[1]

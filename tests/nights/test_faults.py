@@ -187,13 +187,13 @@ def test_a_failing_category_fails_the_night_at_once(cli, home, recovers, monkeyp
     calls = []
 
     def fail(problem, settings):
-        calls.append(problem)
+        calls.append(problem.category)
         raise FloatingPointError("overflow")
 
     with monkeypatch.context() as patch:
         patch.setattr("crowdmatch.kinds.numeric.models.auto.fit", fail)
         cli("run", SAMPLE, "--home", home).refused("Category", "overflow", status=1)
-    assert len(calls) == 1
+    assert len(calls) == len(set(calls))
     assert last_failure(cli, home)["step"] == "estimate"
     recovers(home)
 

@@ -279,10 +279,6 @@ def test_four_gold_tasks_reveal_a_shared_factor():
     assert np.abs(estimates(result) / truth - 1).mean() < 0.16
 
 
-def fit_of(given, gold=(), **settings):
-    return infer_numbers(given, gold, **settings)._fitted[0]
-
-
 @pytest.mark.parametrize(("factor", "shift"), [(1000, 0), (0.001, 0), (1.8, 32), (-1, 100)])
 def test_gold_in_another_unit_is_followed_with_a_warning(factor, shift):
     given, truth = sensors(TRUTH, [1] * 5), TRUTH * factor + shift
@@ -304,9 +300,9 @@ def test_one_wrong_value_among_little_gold_moves_little(gold):
 @pytest.mark.parametrize("solver", [student_t, regression])
 def test_a_solver_that_stops_at_its_cap_says_so(solver, monkeypatch):
     given = sensors(0.8 * TRUTH, [0.5, 1, 2, 3])
-    assert fit_of(given, TRUTH[:20]).fit.converged
+    assert infer_numbers(given, TRUTH[:20]).quality["converged"].item()
     monkeypatch.setattr(solver, "MOST_ROUNDS", 2)
-    assert not fit_of(given, TRUTH[:20]).fit.converged
+    assert not infer_numbers(given, TRUTH[:20]).quality["converged"].item()
 
 
 @pytest.mark.parametrize("others", [0, 2])

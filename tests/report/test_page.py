@@ -9,8 +9,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from crowdmatch.explain import explain_user, render_user
+from crowdmatch.inference.estimate import estimate_whole
+from crowdmatch.inference.held_out import held_out_calibration
 from crowdmatch.report import write_report
-from crowdmatch.report.calibration import held_out_calibration
 from crowdmatch.settings import Settings
 from crowdmatch.staging import read_logs, stage
 from crowdmatch.store.scanning import scan
@@ -51,7 +52,9 @@ def sample(tmp_path_factory):
     snapshot = stage(read_logs(SAMPLE_LOGS, settings), settings, at=datetime(2026, 6, 8))
     night = inferred_night(tmp_path_factory.mktemp("sample"), snapshot, settings)
     tonight, *earlier = (manifest_of(NIGHT - timedelta(n), new_answers=90 + n) for n in range(5))
-    return report_of(night, tonight, earlier, held_out_calibration(snapshot, settings))
+    return report_of(
+        night, tonight, earlier, held_out_calibration(estimate_whole(snapshot, settings), settings)
+    )
 
 
 @pytest.fixture(scope="module")

@@ -1,16 +1,15 @@
 """Compare the methods on a platform's own answers, against gold that they were not shown."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from crowdmatch.api import infer_snapshot
 from crowdmatch.errors import InputError
 from crowdmatch.evaluation.scores import label_scores, number_scores
-from crowdmatch.inference.estimate import fit_all
-from crowdmatch.inference.review import review_queue
-from crowdmatch.inference.truths import truths_table
+from crowdmatch.inference.held_out import answered_gold, without_checks
 from crowdmatch.settings import Settings, make_settings
 from crowdmatch.staging import Snapshot
 
@@ -46,7 +45,7 @@ def evaluate_answers(
     snapshot: Snapshot, settings: Settings, methods: Sequence[str] | None = None
 ) -> AnswerEvaluation:
     """Without `methods`, each kind of task is scored with all the methods that are made for it."""
-    gold = _answered_gold(snapshot, settings)
+    gold = _in_folds(snapshot, settings)
     labels, numbers = (
         list(dict.fromkeys(methods or usual)) if gold[column].count() else []
         for usual, column in ((LABEL_METHODS, "true_label"), (NUMBER_METHODS, "true_number"))
@@ -65,21 +64,15 @@ def evaluate_answers(
     )
 
 
-def _answered_gold(snapshot: Snapshot, settings: Settings) -> pl.DataFrame:
-    """The gold tasks that have answers, each dealt to a fold."""
-    gold = snapshot.gold.join(snapshot.answers, on="task", how="semi", maintain_order="left")
+def _in_folds(snapshot: Snapshot, settings: Settings) -> pl.DataFrame:
+    gold = answered_gold(snapshot)
     if gold.height < LEAST_GOLD:
         raise InputError(
             f"Comparing methods takes at least {LEAST_GOLD} gold tasks with answers, "
             f"and there are {gold.height}."
         )
-    return gold.select(
-        "task",
-        task_id=snapshot.tasks["task_id"].gather(gold["task"]),
-        true_label=snapshot.labels.gather(gold["label"]),
-        true_number="number",
-        fold=np.random.default_rng(settings.seed).permutation(gold.height) % FOLDS,
-    )
+    fold = np.random.default_rng(settings.seed).permutation(gold.height) % FOLDS
+    return gold.with_columns(fold=fold)
 
 
 def _held_out(snapshot: Snapshot, gold: pl.DataFrame, settings: Settings) -> pl.DataFrame:
@@ -87,16 +80,9 @@ def _held_out(snapshot: Snapshot, gold: pl.DataFrame, settings: Settings) -> pl.
     whole_queue = settings.model_copy(update={"review_budget": 1.0})
     folds = []
     for hidden in gold.sort("fold", "task").partition_by("fold"):
-        blind = replace(
-            snapshot,
-            gold=snapshot.gold.join(hidden, on="task", how="anti", maintain_order="left"),
-            reviews=snapshot.reviews.join(hidden, on="task", how="anti", maintain_order="left"),
-        )
-        fitted = fit_all(blind, settings)
-        truths = truths_table(blind, fitted)
-        queue = review_queue(blind, fitted, truths, whole_queue)
-        places = queue.select("task_id", place=pl.col("rank") / pl.len())
-        folds.append(hidden.join(truths, on="task_id").join(places, on="task_id", how="left"))
+        blind = infer_snapshot(without_checks(snapshot, hidden), whole_queue)
+        places = blind.review_queue.select("task_id", place=pl.col("rank") / pl.len())
+        folds.append(hidden.join(blind.truths, "task_id").join(places, "task_id", "left"))
     return pl.concat(folds).sort("task").with_columns(method=pl.lit(settings.method))
 
 

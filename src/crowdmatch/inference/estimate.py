@@ -1,47 +1,76 @@
-"""Fit the chosen method to each category."""
+"""Fit the chosen method to each category of a partition, and set the results out as tables."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+import polars as pl
+
+from crowdmatch.errors import CrowdmatchError, describe
+from crowdmatch.inference import flags, quality, reliability, review, truths
 from crowdmatch.inference.fitted import FittedGroup, Group
+from crowdmatch.inference.prior import NO_PRIOR, measure_agreement, priors
 from crowdmatch.inference.problems import cut_groups
 from crowdmatch.models.compiled import map_in_threads
 from crowdmatch.models.problem import Fit, LabelProblem, NumberProblem, Problem
 from crowdmatch.models.registry import method_named
 from crowdmatch.settings import Settings
-from crowdmatch.staging import Snapshot
+from crowdmatch.staging import Platform, Snapshot, Tables
 
-# A category this size is worth a step of its own. Smaller ones share a step.
-BATCH_ANSWERS = 2_000
-MOST_BATCHES = 100
+Frame = pl.DataFrame | pl.LazyFrame
 
-
-def plan_groups(snapshot: Snapshot, settings: Settings) -> list[Group]:
-    """One group for each category and kind, ready to be fitted in any order."""
-    groups = cut_groups(snapshot, settings)
-    survey = method_named(settings.method).survey
-    if survey is None or not groups:
-        return groups
-    records = survey([group.problem for group in groups], settings)
-    return [
-        replace(group, problem=replace(group.problem, record=record))
-        for group, record in zip(groups, records, strict=True)
-    ]
+TABLES: dict[str, Callable[[Snapshot, Sequence[FittedGroup], Settings], Frame]] = {
+    "truths": lambda snapshot, fitted, _: truths.truths_table(snapshot, fitted),
+    "contributions": lambda snapshot, fitted, _: truths.contributions_table(snapshot, fitted),
+    "task_details": lambda snapshot, *_: review.details_table(snapshot),
+    "fits": quality.fits_table,
+    "quality": quality.quality_rows,
+    "evidence": reliability.evidence_table,
+    "review_facts": review.facts_table,
+    "suspects": flags.suspects_table,
+}
+"""The first two are a partition's part of the outputs. The reduce steps read the rest."""
 
 
-def batch_groups(groups: Sequence[Group]) -> list[list[Group]]:
-    """Consecutive groups, gathered so that no batch is tiny."""
-    enough = max(BATCH_ANSWERS, sum(len(group.problem.task) for group in groups) // MOST_BATCHES)
-    batches: list[list[Group]] = []
-    size = enough
-    for group in groups:
-        answers = len(group.problem.task)
-        if size >= enough or answers >= enough:
-            batches.append([])
-            size = 0
-        batches[-1].append(group)
-        size += answers
-    return batches
+def estimate(snapshot: Snapshot, prior: pl.DataFrame, settings: Settings) -> Tables:
+    """The map step. `prior` is this partition's, from `priors`."""
+    fitted = fit_groups(snapshot, prior, settings)
+    return {"prior": prior} | {n: make(snapshot, fitted, settings) for n, make in TABLES.items()}
+
+
+def estimate_whole(snapshot: Snapshot, settings: Settings) -> Platform:
+    """The same steps on one partition in memory, with each table made when it is first read."""
+    platform, prior = Platform.of(snapshot), NO_PRIOR
+    if len(snapshot.categories) > 1:
+        (prior,) = priors(platform.with_tables([measure_agreement(snapshot, settings)]), settings)
+    fitted = fit_groups(snapshot, prior, settings)
+
+    class OnDemand(dict[str, Frame]):
+        def __missing__(self, name: str) -> Frame:
+            return self.setdefault(name, TABLES[name](snapshot, fitted, settings))
+
+    tables = OnDemand(snapshot.tables, prior=prior)
+    return replace(platform, partitions=[replace(platform.partitions[0], tables=tables)])
+
+
+def fit_groups(snapshot: Snapshot, prior: pl.DataFrame, settings: Settings) -> list[FittedGroup]:
+    by_category = prior.partition_by("category", as_dict=True)
+
+    def fit(group: Group) -> FittedGroup:
+        problem, rows = group.problem, by_category.get((group.category,))
+        if rows is not None:
+            row = np.searchsorted(rows["user"].to_numpy(), problem.platform_user)
+            problem = replace(problem, record=rows["record"].to_numpy()[row])
+        try:
+            result = fit_problem(problem, settings)
+        except CrowdmatchError:
+            raise
+        except Exception as error:
+            failure = f"Category {problem.category!r} failed. {describe(error)}"
+            raise CrowdmatchError(failure) from error
+        return FittedGroup(group.category, group.tasks, group.answers, problem, result)
+
+    return map_in_threads(fit, cut_groups(snapshot, settings), settings.thread_count)
 
 
 def fit_problem(problem: Problem, settings: Settings) -> Fit:
@@ -50,20 +79,3 @@ def fit_problem(problem: Problem, settings: Settings) -> Fit:
         return method.labels(problem, settings)
     assert isinstance(problem, NumberProblem)
     return method.numbers(problem, settings)
-
-
-def with_fit(group: Group, fit: Fit) -> FittedGroup:
-    return FittedGroup(group.category, group.tasks, group.answers, group.problem, fit)
-
-
-def fit_group(group: Group, settings: Settings) -> FittedGroup:
-    return with_fit(group, fit_problem(group.problem, settings))
-
-
-def fit_all(snapshot: Snapshot, settings: Settings) -> list[FittedGroup]:
-    def fit_batch(batch: list[Group]) -> list[FittedGroup]:
-        return [fit_group(group, settings) for group in batch]
-
-    batches = batch_groups(plan_groups(snapshot, settings))
-    fitted = map_in_threads(fit_batch, batches, settings.thread_count)
-    return [group for batch in fitted for group in batch]

@@ -7,49 +7,71 @@ import polars as pl
 
 from crowdmatch.inference.fitted import FittedGroup
 from crowdmatch.inference.pace import too_fast
+from crowdmatch.inference.quality import fading
 from crowdmatch.models.compiled import map_in_threads
 from crowdmatch.models.dependence.screening import screen
 from crowdmatch.models.users.conduct import find_misconduct
-from crowdmatch.models.users.proof import Proof
+from crowdmatch.models.users.proof import Proof, evidence_below
 from crowdmatch.schemas import FLAGS
 from crowdmatch.settings import Settings
-from crowdmatch.staging.snapshot import Snapshot
+from crowdmatch.staging import Platform, Snapshot
 
+CONDUCT = ("constant", "random", "contrary")
+"""These fade with their answers, and `constant` explains the other two."""
 ABANDONING_SHARE = 0.5
 USUAL_ABANDONING = 0.1
 """Anyone may give up this share of their tasks, even where nobody else does."""
 NAMED = 10
 """The evidence names this many of the users whom a copier matches."""
 
-Row = tuple[int, int, str, str]
-"""A user's code, a category's code, the flag and its evidence."""
-ROW_SCHEMA = pl.Schema(
-    {"user": pl.Int32(), "category": pl.Int32(), "flag": pl.String(), "evidence": pl.String()}
+Row = tuple[int, int, str, str, float]
+SUSPECTS = pl.Schema(
+    {"user": pl.Int32, "category": pl.Int32, "flag": pl.String, "evidence": pl.String}
+    | {"log_ratio": pl.Float64}
 )
 
 
-def flags_table(
+def suspects_table(
     snapshot: Snapshot, fitted: Sequence[FittedGroup], settings: Settings
 ) -> pl.DataFrame:
-    """In order of user, category and flag."""
+    """The flags that this partition would raise alone. The platform may ask for more evidence."""
     proof = Proof(tested=snapshot.completions.height)
     searches = [
-        too_fast(snapshot, proof, settings.thread_count),
         _abandoning(snapshot, proof),
         *(_misconduct(snapshot, group, proof, settings) for group in fitted),
     ]
     results: list[list[Row]] = map_in_threads(list, searches, settings.thread_count)
-    found = [row for result in results for row in result]
-    # A category with both labels and numbers could raise one flag twice.
+    return pl.DataFrame(list(chain(*results)), SUSPECTS, orient="row")
+
+
+def flags_table(platform: Platform, settings: Settings) -> pl.DataFrame:
+    """In order of user, category and flag."""
+    proof = Proof(tested=platform.scan("completions").select(pl.len()).collect().item())
+    kept = fading(platform, settings).group_by("category").agg(pl.max("kept"))
+    fades = pl.col("flag").is_in(CONDUCT)
+    log_ratio = pl.col("log_ratio") * pl.when(fades).then("kept").otherwise(1)
+    is_constant = pl.col("flag") == "constant"
+    proven = (
+        platform.scan("suspects")
+        .join(kept.lazy(), on="category", how="left")
+        .filter(log_ratio > proof.threshold)
+        .filter(~fades | is_constant | ~is_constant.any().over("user", "category"))
+        .select("user", "category", "flag", "evidence")
+        .collect()
+    )
+    fast = pl.DataFrame(
+        too_fast(platform, proof, settings.thread_count), proven.schema, orient="row"
+    )
+    # A category with several kinds could raise one flag twice.
     rows = (
-        pl.DataFrame(found, ROW_SCHEMA, orient="row")
-        .sort(ROW_SCHEMA.names())
+        pl.concat([proven, fast])
+        .sort(proven.columns)
         .unique(["user", "category", "flag"], keep="first", maintain_order=True)
     )
     return FLAGS.conform(
         rows.with_columns(
-            user_id=snapshot.users["user_id"].gather(rows["user"]),
-            category=snapshot.categories.gather(rows["category"]),
+            user_id=platform.users["user_id"].gather(rows["user"]),
+            category=platform.categories.gather(rows["category"]),
         )
     )
 
@@ -68,7 +90,8 @@ def _misconduct(
             )
             more = f" and {len(others) - NAMED:,} more" if len(others) > NAMED else ""
             evidence += f" Matches {names}{more}."
-        yield int(problem.platform_user[found.user]), group.category, found.flag, evidence
+        user = int(problem.platform_user[found.user])
+        yield user, group.category, found.flag, evidence, found.log_ratio
 
 
 def _abandoning(snapshot: Snapshot, proof: Proof) -> Iterator[Row]:
@@ -83,10 +106,14 @@ def _abandoning(snapshot: Snapshot, proof: Proof) -> Iterator[Row]:
         .filter(pl.col("share") >= ABANDONING_SHARE)
     )
     expected = rows["usual"].clip(USUAL_ABANDONING).to_numpy()
-    proven = proof.above(rows["share"].to_numpy(), expected, rows["taken"].to_numpy())
-    for row in rows.filter(proven).iter_rows(named=True):
+    log_ratio = evidence_below(1 - rows["share"].to_numpy(), 1 - expected, rows["taken"].to_numpy())
+    for row in (
+        rows.with_columns(log_ratio=log_ratio)
+        .filter(log_ratio > proof.threshold)
+        .iter_rows(named=True)
+    ):
         evidence = (
             f"Gave up {row['abandoned']:,} of {row['taken']:,} tasks, "
             f"where other users give up {row['usual']:.0%}."
         )
-        yield row["user"], row["category"], "abandoning", evidence
+        yield row["user"], row["category"], "abandoning", evidence, row["log_ratio"]

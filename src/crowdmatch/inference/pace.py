@@ -11,7 +11,7 @@ import polars as pl
 
 from crowdmatch.models.compiled import map_in_threads
 from crowdmatch.models.users.proof import Proof
-from crowdmatch.staging.snapshot import Snapshot
+from crowdmatch.staging import Platform
 
 TIMES_FASTER = 5
 """Too fast is at most the typical user's time over this."""
@@ -41,19 +41,39 @@ ROWS_AT_ONCE = 500_000
 MOST_PARTS = 32
 
 
-def too_fast(snapshot: Snapshot, proof: Proof, threads: int) -> Iterator[tuple[int, int, str, str]]:
-    """A user's code, a category's code, the flag and its evidence."""
-    if not snapshot.answers["time"].count():
+def too_fast(platform: Platform, proof: Proof, threads: int) -> Iterator[tuple[int, int, str, str]]:
+    """A user's code, a category's code, the flag and its evidence. Only the window counts."""
+    recent = [
+        partition.scan("answers")
+        .filter(pl.col("time").dt.date() >= platform.window_start)
+        .select(
+            "user",
+            "time",
+            "started",
+            *(
+                pl.lit(column).gather(pl.col("task"))
+                for column in partition.scan("tasks").select("category", "numeric").collect()
+            ),
+        )
+        for partition in platform.partitions
+        if platform.is_recent(partition)
+    ]
+    n_users = platform.users.height
+    n_answers = pl.concat(recent).select(pl.len()).collect().item() if recent else 0
+    if not n_answers:
         return
-    n_parts = min(1 + snapshot.answers.height // ROWS_AT_ONCE, MOST_PARTS)
+    step = -(-n_users // min(1 + n_answers // ROWS_AT_ONCE, MOST_PARTS))
 
-    def paces(theirs: pl.Expr) -> pl.DataFrame:
-        answers = _timed_answers(snapshot, theirs)
+    def timed(theirs: pl.Expr) -> pl.DataFrame:
+        return _timed_answers(pl.concat(recent).filter(theirs).collect(), n_users)
+
+    def paces(first: int) -> pl.DataFrame:
+        answers = timed(pl.col("user").is_between(first, first + step, closed="left"))
         return answers.group_by("user", *KIND).agg(pace=pl.col("seconds").median())
 
-    suspects = _suspects(pl.concat(map_in_threads(paces, snapshot.user_ranges(n_parts), threads)))
+    suspects = _suspects(pl.concat(map_in_threads(paces, range(0, n_users, step), threads)))
     rows = (
-        _timed_answers(snapshot, pl.col("user").is_in(suspects["user"].implode()))
+        timed(pl.col("user").is_in(suspects["user"].implode()))
         .join(suspects, on=["user", *KIND])
         .group_by(suspects.columns)
         .agg(
@@ -88,10 +108,8 @@ def _suspects(paces: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _timed_answers(snapshot: Snapshot, theirs: pl.Expr) -> pl.DataFrame:
+def _timed_answers(answers: pl.DataFrame, n_users: int) -> pl.DataFrame:
     """Some users' answers that can be timed, each with its `page` and its share of `seconds`."""
-    answers = snapshot.answers.select("task", "user", "time", "started")
-    answers = answers.filter(theirs, pl.col("time").is_not_null())
     if answers.is_empty():
         return pl.DataFrame(schema=TIMED)
     user, time = (
@@ -99,7 +117,7 @@ def _timed_answers(snapshot: Snapshot, theirs: pl.Expr) -> pl.DataFrame:
         answers["time"].to_physical().to_numpy(),
     )
     # One key for user and time sorts several times faster than two columns.
-    room = 2**62 // snapshot.users.height
+    room = 2**62 // n_users
     key = user * room + (time - time.min()) // (np.ptp(time) // room + 1)
     order = np.argsort(key)
     firsts = np.flatnonzero(np.diff(key[order], prepend=-1))
@@ -118,5 +136,5 @@ def _timed_answers(snapshot: Snapshot, theirs: pl.Expr) -> pl.DataFrame:
             "seconds": (end - np.where(has_start, start, previous)) / 1e6 / sizes,
         }
     )
-    tasks = snapshot.tasks.select("category", "numeric")[answers["task"].gather(order)]
+    tasks = answers.select("category", "numeric")[order]
     return pages[np.repeat(np.arange(len(firsts)), sizes)].hstack(tasks).drop_nans("seconds")

@@ -38,7 +38,7 @@ class _Columns:
         self.label = answers["label"].fill_null(NO_LABEL).to_numpy()
         self.number = answers["number"].to_numpy() if self.numeric.any() else np.empty(0)
         self.time = _seconds(answers["time"])
-        self.freshness = _freshness(self.time, settings)
+        self.settings = settings
         self.counts = count(answers["task"].to_numpy(), tasks.height)
         self.first_answer = np.cumsum(self.counts) - self.counts
         self.option_counts = tasks["options"].list.len().fill_null(0).cast(pl.Int64).to_numpy()
@@ -66,12 +66,15 @@ class _Columns:
         first = int(self.first_answer[tasks[0]])
         answers = slice(first, first + int(starts[-1]))
         users, user, _ = compact(self.user[answers], self.n_users)
+        time = (
+            None if self.time is None or np.isnan(self.time[answers]).all() else self.time[answers]
+        )
         crowd: dict[str, Any] = {
             "task": np.repeat(np.arange(len(tasks), dtype=np.int32), counts),
             "user": user,
             "starts": starts,
-            "freshness": None if self.freshness is None else self.freshness[answers],
-            "time": None if self.time is None else self.time[answers],
+            "freshness": _freshness(time, self.settings),
+            "time": time,
             "completion": self._completion(category, users),
             "platform_user": users.astype(np.int32),
             "category": self.category_names[category],
@@ -127,7 +130,7 @@ def _seconds(time: pl.Series) -> Floats | None:
 
 
 def _freshness(time: Floats | None, settings: Settings) -> Floats | None:
-    """Halves with every half-life before the newest answer. An undated answer does not fade."""
+    """Halves with every half-life before the problem's newest answer, which undated ones match."""
     if settings.half_life_days is None or time is None:
         return None
     age_days = np.nan_to_num(np.nanmax(time) - time) / SECONDS_A_DAY

@@ -6,43 +6,94 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.inference.fitted import FittedGroup
+from crowdmatch.inference.problems import SECONDS_A_DAY
 from crowdmatch.inference.truths import KINDS
 from crowdmatch.models.krippendorff import krippendorff_alpha
-from crowdmatch.models.problem import NumberProblem
+from crowdmatch.models.problem import NumberProblem, Problem
 from crowdmatch.models.users.evidence import has_expert
 from crowdmatch.phrases import count
-from crowdmatch.schemas import QUALITY
-from crowdmatch.staging import Snapshot
+from crowdmatch.schemas import KIND, QUALITY
+from crowdmatch.settings import Settings
+from crowdmatch.staging import Platform, Snapshot
 
 MOST_WARNINGS = 50
 MOST_NAMES = 3
+FITS = pl.Schema(
+    [
+        ("category", pl.Int32),
+        ("kind", KIND),
+        ("tasks", pl.Int64),
+        ("answers", pl.Int64),
+        ("gold", pl.Int64),
+        ("newest", pl.Float64),
+        ("warnings", pl.List(pl.String)),
+    ]
+)
 
 
-def quality_table(
-    snapshot: Snapshot, fitted: Sequence[FittedGroup], imputation_converged: bool
-) -> pl.DataFrame:
-    """In order of category, then kind. The imputation is one fit over all categories."""
+def kind_of(problem: Problem) -> str:
+    return str(KINDS[int(isinstance(problem, NumberProblem))])
+
+
+def fits_table(snapshot: Snapshot, fitted: Sequence[FittedGroup], _: Settings) -> pl.DataFrame:
+    """A row for each category and kind. `gold` counts the answered tasks that have it."""
+    has_gold = np.zeros(snapshot.tasks.height, np.bool_)
+    has_gold[snapshot.gold["task"].to_numpy()] = True
+    rows = [
+        {
+            "category": group.category,
+            "kind": kind_of(group.problem),
+            "tasks": group.problem.n_tasks,
+            "answers": len(group.problem.task),
+            "gold": np.count_nonzero(np.diff(group.problem.starts)[has_gold[group.tasks]]),
+            "newest": None if group.problem.time is None else np.nanmax(group.problem.time),
+            "warnings": list(group.fit.warnings),
+        }
+        for group in fitted
+    ]
+    return pl.DataFrame(rows, FITS)
+
+
+def fading(platform: Platform, settings: Settings) -> pl.DataFrame:
+    """Per category and kind, the share of its evidence `kept` at the platform's last answer.
+
+    A fit counts ages from its own last answer, so that it does not change once that has passed.
+    """
+    days = (pl.col("newest").max() - pl.col("newest")) / SECONDS_A_DAY
+    kept = 0.5 ** (days.fill_null(0) / (settings.half_life_days or np.inf))
+    return platform.scan("fits").select("category", "kind", kept=kept).collect()
+
+
+def quality_rows(snapshot: Snapshot, fitted: Sequence[FittedGroup], _: Settings) -> pl.DataFrame:
     rows = [
         {
             "category": snapshot.categories[group.category],
-            "kind": KINDS[int(isinstance(group.problem, NumberProblem))],
+            "kind": kind_of(group.problem),
             "tasks": group.problem.n_tasks,
             "agreement": krippendorff_alpha(group.problem),
             "expected_error": float(np.mean(group.fit.doubt)),
             "checked": int(has_expert(group.problem).sum()),
-            "converged": bool(group.fit.converged and imputation_converged),
+            "converged": bool(group.fit.converged),
         }
         for group in fitted
     ]
     return pl.DataFrame(rows, QUALITY.schema)
 
 
-def fit_warnings(snapshot: Snapshot, fitted: Sequence[FittedGroup]) -> list[str]:
+def quality_table(platform: Platform, imputation_converged: bool) -> pl.DataFrame:
+    """In order of category, then kind. The imputation is one fit over all categories."""
+    return (
+        platform.scan("quality").with_columns(pl.col("converged") & imputation_converged).collect()
+    )
+
+
+def fit_warnings(platform: Platform) -> list[str]:
     """Those of the largest categories first. Past `MOST_WARNINGS` they are only counted."""
+    fits = platform.scan("fits").sort("tasks", descending=True, maintain_order=True)
     warnings = [
-        f"{snapshot.categories[group.category]}: {warning}"
-        for group in sorted(fitted, key=lambda group: -group.problem.n_tasks)
-        for warning in group.fit.warnings
+        f"{platform.categories[category]}: {warning}"
+        for category, its_warnings in fits.select("category", "warnings").collect().iter_rows()
+        for warning in its_warnings
     ]
     if len(warnings) <= MOST_WARNINGS:
         return warnings

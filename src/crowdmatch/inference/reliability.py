@@ -1,191 +1,212 @@
-"""The `reliability` table: every user in every category."""
+"""The `reliability` table: every user in every category.
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import fields
-from typing import NamedTuple
+A map step sums up each user's evidence. The reduce fits one model to all of it, and then makes
+the table a block of users at a time.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, fields
 
 import numpy as np
 import polars as pl
 
 from crowdmatch.inference.fitted import FittedGroup
-from crowdmatch.models.arrays import Codes, Floats
-from crowdmatch.models.problem import LabelFit, NumberFit
+from crowdmatch.inference.quality import fading, kind_of
+from crowdmatch.inference.truths import KINDS
+from crowdmatch.models.arrays import Floats
+from crowdmatch.models.problem import NumberFit
 from crowdmatch.models.users.cells import Cells
 from crowdmatch.models.users.evidence import Evidence, gather_evidence
 from crowdmatch.models.users.factorisation import factorise
 from crowdmatch.models.users.scale import finishing_chance, share_interval, standing
-from crowdmatch.models.users.skills import Skills, estimate_skills
-from crowdmatch.schemas import RELIABILITY
+from crowdmatch.models.users.skills import fit_skills, predict_skills
+from crowdmatch.schemas import KIND, RELIABILITY
 from crowdmatch.settings import Settings
-from crowdmatch.staging.snapshot import Snapshot
+from crowdmatch.staging import Platform, Snapshot
 
 FADED = 1e-9
 """Evidence worth fewer answers than this is none."""
+ROWS_AT_ONCE = 250_000
 
-Matrices = dict[str, Floats]
-"""Columns of the table as matrices of users by categories, with NaN for null."""
-
-
-class Reliability(NamedTuple):
-    table: pl.DataFrame
-    """In order of user code, then category code, so that each column reshapes to a matrix."""
-    converged: bool = True
-    """False when the imputation stopped at its cap on steps."""
+KEY = ["category", "kind"]
+SUMS = [field.name for field in fields(Evidence)]
+FIGURES = dict.fromkeys([*SUMS, "error", "bias", "expertise"], pl.Float64)
+EVIDENCE = pl.Schema([("category", pl.Int32), ("kind", KIND), ("user", pl.Int32), *FIGURES.items()])
 
 
-def estimate_reliability(
+def evidence_table(
     snapshot: Snapshot, fitted: Sequence[FittedGroup], settings: Settings
-) -> Reliability:
-    n_users, n_categories = shape = len(snapshot.users), len(snapshot.categories)
-    if n_users * n_categories == 0:
-        return Reliability(RELIABILITY.empty())
-    groups = [group for group in fitted if group.problem.n_users]
-    finished, abandoned = (_completions(snapshot, name) for name in ("finished", "abandoned"))
-    corrected = _corrections(snapshot)
-    matrices = _judge_answers(groups, shape, corrected)
-    finishing = finishing_chance(finished, abandoned)
-    for name in ("reliability", "low", "high"):
-        matrices[name] *= finishing
-    with np.errstate(invalid="ignore"):
-        matrices["completion_ratio"] = finished / (finished + abandoned)
-    matrices["abandoned"] = abandoned
-    imputed = (matrices["answers"] == 0) & (abandoned == 0)
-    imputed[corrected["user"].to_numpy(), corrected["category"].to_numpy()] = False
-    converged = True
-    if any(group.fit.expertise is not None for group in groups):
-        matrices["expertise"] = _expertise(groups, shape)
-        if settings.method == "urp":
-            q, converged = _impute_q(matrices["expertise"], finishing, settings)
-            matrices |= _as_urp(q, matrices)
-    table = pl.DataFrame({name: m.ravel() for name, m in matrices.items()}, nan_to_null=True)
-    rows = pl.int_range(pl.len(), dtype=pl.UInt32)
-    table = table.with_columns(
-        user_id=pl.lit(snapshot.users["user_id"]).gather(rows // n_categories),
-        category=pl.lit(snapshot.categories).gather(rows % n_categories),
-        imputed=imputed.ravel(),
-    )
-    return Reliability(RELIABILITY.conform(table), converged)
-
-
-def _completions(snapshot: Snapshot, name: str) -> Floats:
-    rows = snapshot.completions
-    counts = np.zeros((len(snapshot.users), len(snapshot.categories)))
-    counts[rows["user"].to_numpy(), rows["category"].to_numpy()] = rows[name].to_numpy()
-    return counts
-
-
-def _corrections(snapshot: Snapshot) -> pl.DataFrame:
-    """Per answer that a reviewer overwrote: user, category and numeric."""
-    rows = snapshot.corrections
-    return rows.select("user").hstack(snapshot.tasks.select("category", "numeric")[rows["task"]])
-
-
-def _judge_answers(
-    groups: Sequence[FittedGroup], shape: tuple[int, int], corrected: pl.DataFrame
-) -> Matrices:
-    """The columns that follow from answers alone."""
-    n_users, n_categories = shape
-    evidence = [gather_evidence(group.problem, group.fit) for group in groups]
-    columns = _skill_columns(groups, n_categories)
-    n_columns = max(n_categories, max(columns, default=0) + 1)
-    skills = _estimate(groups, evidence, columns, (n_users, n_columns), corrected)
-    low, high = share_interval(skills)
-    scores = {
-        name: standing(share, skills.average)
-        for name, share in {"reliability": skills.earned, "low": low, "high": high}.items()
-    }
-    answers = np.zeros((n_users, n_columns))
-    facts: Matrices = defaultdict(lambda: np.full(shape, np.nan))
-    for category in corrected.filter(~pl.col("numeric"))["category"].unique():
-        facts["accuracy"][:, category] = skills.share[:, category]
-    for group, seen, column in zip(groups, evidence, columns, strict=True):
-        users, category, fit = group.problem.platform_user, group.category, group.fit
-        answers[users, column] = seen.answers
-        if isinstance(fit, LabelFit):
-            facts["accuracy"][:, category] = skills.share[:, column]
+) -> pl.DataFrame:
+    """A row for each category, kind and user with an answer, in that order."""
+    parts = [pl.DataFrame(schema=EVIDENCE)]
+    for group in fitted:
+        problem, fit = group.problem, group.fit
+        columns = asdict(gather_evidence(problem, fit)) | {"user": problem.platform_user}
+        columns |= {"category": np.int32(group.category), "expertise": fit.expertise}
         if isinstance(fit, NumberFit):
-            # A user who is new here gets the usual error, in proportion to their predicted credit.
-            shortfall = (1 - skills.share[:, column]) / (1 - skills.average[column])
-            facts["error"][:, category] = np.median(fit.error) * shortfall
-            facts["error"][users, category] = fit.error
-            facts["bias"][users, category] = fit.bias
-        if column != category:
-            _merge_kinds(scores, answers, column, category)
-    merged = {name: m[:, :n_categories] for name, m in (scores | {"answers": answers}).items()}
-    return {**merged, **facts}
+            columns |= {"error": fit.error, "bias": fit.bias}
+        if problem.n_users:
+            parts.append(pl.DataFrame(columns).with_columns(kind=pl.lit(kind_of(problem), KIND)))
+    rows = pl.concat(parts, how="diagonal_relaxed").cast(EVIDENCE)
+    if snapshot.corrections.is_empty():
+        return rows
+    # An answer that a reviewer overwrote is one more sure trial, with no credit.
+    tasks = snapshot.tasks.select("category", "numeric")[snapshot.corrections["task"]]
+    wrong = (
+        snapshot.corrections.with_columns(
+            tasks["category"], kind=KINDS.gather(tasks["numeric"].cast(pl.UInt8)).cast(KIND)
+        )
+        .group_by(*KEY, "user")
+        .agg(wrong=pl.len())
+    )
+    checked = pl.col("checked") + pl.col("wrong")
+    return (
+        rows.join(wrong, on=[*KEY, "user"], how="full", coalesce=True)
+        .with_columns(pl.col(*SUMS, "wrong").fill_null(0))
+        .with_columns(
+            pl.col("checked", "trials", "sure_trials") + pl.col("wrong"),
+            share=(pl.col("share") * (pl.col("checked") / checked)).fill_nan(0),
+        )
+        .drop("wrong")
+        .sort(*KEY, "user")
+    )
 
 
-def _skill_columns(groups: Sequence[FittedGroup], n_categories: int) -> list[int]:
-    """Per group, its category; or a further column for the second kind within one category."""
-    columns, taken, spare = [], set(), n_categories
-    for group in groups:
-        if group.category in taken:
-            columns.append(spare)
-            spare += 1
-        else:
-            columns.append(group.category)
-            taken.add(group.category)
-    return columns
+class Reliability:
+    """The fitted model. Its columns are each category's kinds, or one for a category unworked."""
+
+    def __init__(self, platform: Platform, settings: Settings) -> None:
+        self._user_ids, self._categories = platform.users["user_id"], platform.categories
+        evidence = platform.scan("evidence")
+        worked = evidence.group_by(KEY).agg(pl.sum("answers"), pl.median("error"))
+        self._columns = (
+            pl.LazyFrame({"category": np.arange(len(platform.categories), dtype=np.int32)})
+            .join(worked, on="category", how="left")
+            .sort(KEY)
+            .with_columns(
+                pl.col("answers").fill_null(0), column=pl.int_range(pl.len(), dtype=pl.Int32)
+            )
+            .collect()
+        )
+        columns = self._columns.select(*KEY, "column").join(fading(platform, settings), KEY, "left")
+        self._evidence = (
+            evidence.join(columns.lazy(), on=KEY)
+            .with_columns(pl.col("checked", "trials", "sure_trials") * pl.col("kept").fill_null(1))
+            .drop(*KEY, "kept")
+            .sort("user", "column")
+            .collect()
+        )
+        self._completions = platform.scan("completions").sort("user").collect()
+        self._model = fit_skills(*self._checked(self._evidence, len(self._user_ids)))
+        self._imputed_q, self.converged = None, True
+        """False when the imputation stopped at its cap on steps."""
+        if settings.method == "urp" and self._evidence["expertise"].count():
+            self._imputed_q, self.converged = _impute_q(
+                self._expertise(self._evidence, len(self._user_ids)), settings
+            )
+
+    def table(self) -> pl.DataFrame:
+        """In order of user, then category, so that each column reshapes to a matrix."""
+        return pl.concat([RELIABILITY.empty(), *self.blocks()])
+
+    def blocks(self) -> Iterator[pl.DataFrame]:
+        """The table, some whole users at a time. There is no block if it has no rows."""
+        if n_categories := len(self._categories):
+            step = max(ROWS_AT_ONCE // n_categories, 1)
+            for first in range(0, len(self._user_ids), step):
+                yield self._block(first, min(first + step, len(self._user_ids)))
+
+    def _block(self, first: int, end: int) -> pl.DataFrame:
+        def theirs(rows: pl.DataFrame) -> pl.DataFrame:
+            start, stop = rows["user"].search_sorted(pl.Series([first, end], dtype=pl.Int32))
+            return rows[start:stop].with_columns(pl.col("user") - first)
+
+        evidence, completions = theirs(self._evidence), theirs(self._completions)
+        n_users, n_categories = shape = end - first, len(self._categories)
+        finished, abandoned = (
+            _matrix(completions, name, np.zeros(shape), "category")
+            for name in ("finished", "abandoned")
+        )
+        matrices = self._from_answers(evidence, n_users)
+        finishing = finishing_chance(finished, abandoned)
+        for name in ("reliability", "low", "high"):
+            matrices[name] *= finishing
+        with np.errstate(invalid="ignore"):
+            matrices["completion_ratio"] = finished / (finished + abandoned)
+        matrices["abandoned"] = abandoned
+        imputed = abandoned == 0
+        category = self._columns["category"].to_numpy()[evidence["column"].to_numpy()]
+        imputed[evidence["user"].to_numpy(), category] = False
+        if evidence["expertise"].count():
+            matrices["expertise"] = self._expertise(evidence, n_users)
+        if self._imputed_q is not None:
+            q = self._imputed_q[first:end]
+            matrices |= _as_urp(np.where(np.isnan(q), finishing, q), matrices)
+        table = pl.DataFrame({name: m.ravel() for name, m in matrices.items()}, nan_to_null=True)
+        row = pl.int_range(pl.len(), dtype=pl.UInt32)
+        table = table.with_columns(
+            user_id=pl.lit(self._user_ids[first:end]).gather(row // n_categories),
+            category=pl.lit(self._categories).gather(row % n_categories),
+            imputed=imputed.ravel(),
+        )
+        return RELIABILITY.conform(table)
+
+    def _checked(self, evidence: pl.DataFrame, n_users: int) -> tuple[Cells, Evidence]:
+        rows = evidence.select("user", "column", *SUMS).filter(pl.col("checked") > FADED)
+        user, column, *sums = (series.to_numpy() for series in rows)
+        return Cells(user, column, (n_users, self._columns.height)), Evidence(*sums)
+
+    def _from_answers(self, evidence: pl.DataFrame, n_users: int) -> dict[str, Floats]:
+        """The columns that follow from answers alone, as matrices with NaN for null."""
+        skills = predict_skills(self._model, *self._checked(evidence, n_users))
+        shape = skills.share.shape
+        answers = _matrix(evidence, "answers", np.zeros(shape))
+        low, high = share_interval(skills)
+        shares = {"reliability": skills.earned, "low": low, "high": high}.items()
+        scores = {name: standing(share, skills.average) for name, share in shares}
+        # A user who is new here gets the usual error, in proportion to their predicted credit.
+        usual = self._columns["error"].to_numpy() * (1 - skills.share) / (1 - skills.average)
+        is_label = (self._columns["kind"] == "categorical").fill_null(False).to_numpy()
+        facts = {
+            "accuracy": np.where(is_label, skills.share, np.nan),
+            "error": _matrix(evidence, "error", usual),
+            "bias": _matrix(evidence, "bias", np.full(shape, np.nan)),
+        }
+        if shape[1] == len(self._categories):
+            return {**scores, **facts, "answers": answers}
+        # A category's kinds are blended by how much the user did of each.
+        category = self._columns["category"].to_numpy()
+        firsts = np.flatnonzero(np.diff(category, prepend=-1))
+        everyones = self._columns["answers"].to_numpy() + FADED
+        weight = answers + everyones / np.bincount(category, everyones)[category]
+        weight /= np.add.reduceat(weight, firsts, axis=1)[:, category]
+        sums = {name: weight * score for name, score in scores.items()} | {"answers": answers}
+        return {name: np.add.reduceat(m, firsts, axis=1) for name, m in sums.items()} | {
+            name: np.fmax.reduceat(m, firsts, axis=1) for name, m in facts.items()
+        }
+
+    def _expertise(self, evidence: pl.DataFrame, n_users: int) -> Floats:
+        """Where a user has it for several kinds of a category, the kind with more answers wins."""
+        columns = self._columns.select("category", "answers")[evidence["column"]]
+        rows = columns.hstack(evidence.select("user", "expertise")).sort(
+            "answers", maintain_order=True
+        )
+        nothing = np.full((n_users, len(self._categories)), np.nan)
+        return _matrix(rows, "expertise", nothing, "category")
 
 
-def _estimate(
-    groups: Sequence[FittedGroup],
-    evidence: Sequence[Evidence],
-    columns: Sequence[int],
-    shape: tuple[int, int],
-    corrected: pl.DataFrame,
-) -> Skills:
-    none: Codes = np.empty(0, np.int32)
-    row = np.concatenate([none, *(group.problem.platform_user for group in groups)])
-    column = np.repeat(np.array(columns, np.int32), [group.problem.n_users for group in groups])
-    facts = {
-        field.name: np.concatenate([[], *(getattr(seen, field.name) for seen in evidence)])
-        for field in fields(Evidence)
-    }
-    if corrected.height:
-        row, column, facts = _with_wrong_answers(row, column, facts, corrected)
-    useful = facts["checked"] > FADED
-    pooled = Evidence(**{name: values[useful] for name, values in facts.items()})
-    return estimate_skills(Cells(row[useful], column[useful], shape), pooled)
+def _matrix(rows: pl.DataFrame, name: str, default: Floats, column: str = "column") -> Floats:
+    """`default`, overwritten where the rows have a value."""
+    user, place, value = (x.to_numpy() for x in rows.select("user", column, name).drop_nulls())
+    default[user, place] = value
+    return default
 
 
-def _with_wrong_answers(
-    row: Codes, column: Codes, facts: dict[str, Floats], wrong: pl.DataFrame
-) -> tuple[Codes, Codes, dict[str, Floats]]:
-    """Each is one more sure trial, with no credit."""
-    seen = pl.DataFrame({"user": row, "category": column, **facts})
-    trials = wrong.select("user", "category", checked=1.0, trials=1.0, sure_trials=1.0)
-    share = (pl.col("share") * pl.col("checked")).sum() / pl.col("checked").sum()
-    both = pl.concat([seen, trials], how="diagonal").group_by("category", "user")
-    cells = both.agg(pl.exclude("share").sum(), share=share).sort("category", "user")
-    merged = {name: cells[name].to_numpy() for name in facts}
-    return cells["user"].to_numpy(), cells["category"].to_numpy(), merged
-
-
-def _merge_kinds(scores: Matrices, answers: Floats, column: int, category: int) -> None:
-    """Blend a category's two kinds by how much the user did of each."""
-    both = answers[:, column] + answers[:, category]
-    part = (answers[:, column] + answers[:, column].sum() / both.sum()) / (both + 1)
-    for score in scores.values():
-        score[:, category] += part * (score[:, column] - score[:, category])
-    answers[:, category] = both
-
-
-def _expertise(groups: Sequence[FittedGroup], shape: tuple[int, int]) -> Floats:
-    """Where a category has both kinds, the one with more answers speaks for it."""
-    expertise = np.full(shape, np.nan)
-    for group in sorted(groups, key=lambda group: len(group.problem.user)):
-        if group.fit.expertise is not None:
-            expertise[group.problem.platform_user, group.category] = group.fit.expertise
-    return expertise
-
-
-def _impute_q(q: Floats, finishing: Floats, settings: Settings) -> tuple[Floats, bool]:
+def _impute_q(q: Floats, settings: Settings) -> tuple[Floats, bool]:
     """URP's q with its gaps filled, and whether the factorisation converged.
 
     The factorisation gives 0 to a user or category without any q, which would bar them from work
-    for good. They get URP's starting value of 1, lowered by the chance of not finishing.
+    for good. They stay NaN, and get URP's starting value of 1, times the chance of finishing.
     """
     observed = ~np.isnan(q)
     if observed.all():
@@ -194,10 +215,10 @@ def _impute_q(q: Floats, finishing: Floats, settings: Settings) -> tuple[Floats,
     cells = Cells(row, column, (q.shape[0], q.shape[1]))
     fitted, converged = factorise(cells, q[observed], settings)
     known = observed.any(axis=1, keepdims=True) & observed.any(axis=0)
-    return np.select([observed, known], [q, np.maximum(fitted, 0)], finishing), converged
+    return np.where(known & ~observed, np.maximum(fitted, 0), q), converged
 
 
-def _as_urp(q: Floats, matrices: Matrices) -> Matrices:
+def _as_urp(q: Floats, matrices: dict[str, Floats]) -> dict[str, Floats]:
     """URP's q, brought into [0, 1].
 
     An average q is near 1, so q / (1 + q) keeps the average user near a half. URP defines no

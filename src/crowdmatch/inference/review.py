@@ -7,12 +7,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from crowdmatch.inference.fitted import FittedGroup
-from crowdmatch.models.arrays import Counts
+from crowdmatch.models.arrays import Counts, Floats, Mask
 from crowdmatch.models.problem import LabelFit, LabelProblem
 from crowdmatch.models.review_gain import disagreement, expected_gain, expert_masks
-from crowdmatch.schemas import REVIEW_QUEUE
+from crowdmatch.schemas import REVIEW_QUEUE, TASK_DETAILS
 from crowdmatch.settings import Settings
-from crowdmatch.staging.snapshot import Snapshot
+from crowdmatch.staging import Platform, Snapshot
+from crowdmatch.staging.options import OPTION_JOINER
 
 DEFAULT_SHARE, LEAST_DEFAULT = 0.05, 20
 # A reviewed task returns when its doubt is above this, and above the expert's own error rate.
@@ -23,23 +24,50 @@ OVERRULED_GAIN = 0.5
 GAIN_DECIMALS = 10
 
 
-def review_queue(
-    snapshot: Snapshot, fitted: Sequence[FittedGroup], truths: pl.DataFrame, settings: Settings
-) -> pl.DataFrame:
-    """The `review_queue` output. `truths` has the rows of the `fitted` groups, in their order."""
+def facts_table(_: Snapshot, fitted: Sequence[FittedGroup], settings: Settings) -> pl.DataFrame:
+    """Row for row with the truths. `priority` is null for a task that may not be queued."""
     if not fitted:
-        return REVIEW_QUEUE.empty()
+        return pl.DataFrame(schema={"priority": pl.Float64, "checked": pl.Boolean})
     facts = [_facts(group, settings) for group in fitted]
     tasks = pl.DataFrame({name: np.concatenate([f[name] for f in facts]) for name in facts[0]})
-    random = np.random.default_rng(settings.seed)
-    ranked = _ranked(tasks, settings, random)
-    unchecked = tasks.height - int((tasks["has_gold"] | tasks["reviewed"]).sum())
-    rows, is_audit = _with_audits(
-        ranked, _budget(unchecked, settings), settings.audit_share, random
+    least_doubt = max(SECOND_LOOK_DOUBT, 1 - settings.expert_accuracy + 10**-GAIN_DECIMALS)
+    in_doubt = pl.col("overruled") | (pl.col("doubt") > least_doubt)
+    is_wanted = ~pl.col("has_gold") & (~pl.col("reviewed") | in_doubt)
+    rule = {"contributors": "answers", "random": "gain"}.get(
+        settings.review_rule, settings.review_rule
     )
-    queue = tasks[rows].hstack(truths["task_id", "category", "label", "estimate"][rows])
-    queue = queue.with_columns(audit=is_audit).with_row_index("rank", offset=1)
-    return REVIEW_QUEUE.conform(queue.with_columns(reason=_reason(settings)))
+    return tasks.with_columns(
+        priority=pl.when(is_wanted).then(rule).cast(pl.Float64),
+        checked=pl.col("has_gold") | pl.col("reviewed"),
+    )
+
+
+def review_queue(platform: Platform, settings: Settings) -> pl.DataFrame:
+    """Only the priorities are read whole. The rest is read a partition at a time."""
+    parts = [
+        partition.scan("review_facts").select("priority", "checked").collect()
+        for partition in platform.partitions
+    ]
+    ends = np.cumsum([part.height for part in parts])
+    unchecked = sum(int((~part["checked"]).sum()) for part in parts)
+    priority = np.concatenate([part["priority"].to_numpy() for part in parts])
+    del parts
+    rows, is_audit = _choose(priority, _budget(unchecked, settings), settings)
+    if not len(rows):
+        return REVIEW_QUEUE.empty()
+    queue, order = [], np.argsort(rows)
+    by_partition = np.split(order, np.searchsorted(rows[order], ends[:-1]))
+    for partition, start, places in zip(
+        platform.partitions, [0, *ends], by_partition, strict=False
+    ):
+        if len(places):
+            truths = partition.scan("truths").select("task_id", "category", "label", "estimate")
+            tasks = truths.collect().hstack(partition.scan("review_facts").collect())
+            chosen = tasks[rows[places] - start].with_columns(
+                rank=places + 1, audit=is_audit[places]
+            )
+            queue.append(REVIEW_QUEUE.conform(chosen.with_columns(reason=_reason(settings))))
+    return pl.concat(queue).sort("rank")
 
 
 def _facts(group: FittedGroup, settings: Settings) -> dict[str, NDArray[np.generic]]:
@@ -69,21 +97,6 @@ def _facts(group: FittedGroup, settings: Settings) -> dict[str, NDArray[np.gener
     return facts
 
 
-def _ranked(tasks: pl.DataFrame, settings: Settings, random: np.random.Generator) -> Counts:
-    """The rows of the tasks that may be queued, best first."""
-    least_doubt = max(SECOND_LOOK_DOUBT, 1 - settings.expert_accuracy + 10**-GAIN_DECIMALS)
-    in_doubt = pl.col("overruled") | (pl.col("doubt") > least_doubt)
-    is_wanted = ~pl.col("has_gold") & (~pl.col("reviewed") | in_doubt)
-    if settings.review_rule == "random":
-        priority = random.random(tasks.height)
-    else:
-        rule = "answers" if settings.review_rule == "contributors" else settings.review_rule
-        priority = tasks[rule].to_numpy()
-    wanted = tasks.select(row=pl.int_range(pl.len()), priority=priority, wanted=is_wanted)
-    best_first = wanted.filter("wanted").sort("priority", descending=True, maintain_order=True)
-    return best_first["row"].to_numpy()
-
-
 def _budget(unchecked: int, settings: Settings) -> int:
     budget = settings.review_budget
     if budget is None:
@@ -91,17 +104,22 @@ def _budget(unchecked: int, settings: Settings) -> int:
     return budget if isinstance(budget, int) else max(round(budget * unchecked), int(budget > 0))
 
 
-def _with_audits(
-    ranked: Counts, budget: int, share: float, random: np.random.Generator
-) -> tuple[Counts, NDArray[np.bool_]]:
+def _choose(priority: Floats, budget: int, settings: Settings) -> tuple[Counts, Mask]:
     """The queue's rows and which are audits: evenly spaced draws from the tasks left out of it."""
-    length = min(budget, len(ranked))
-    due = np.floor(np.arange(length + 1) * share + 0.5)
-    is_audit = np.diff(np.minimum(due, len(ranked) - length)) > 0
-    n_audits = int(is_audit.sum())
-    rows = np.empty(length, np.int64)
-    rows[~is_audit] = ranked[: length - n_audits]
-    rows[is_audit] = random.choice(ranked[length - n_audits :], n_audits, replace=False)
+    random = np.random.default_rng(settings.seed)
+    is_left = ~np.isnan(priority)
+    wanted = int(is_left.sum())
+    if settings.review_rule == "random":
+        priority[is_left] = random.random(wanted)
+    length = min(budget, wanted)
+    due = np.floor(np.arange(length + 1) * settings.audit_share + 0.5)
+    is_audit = np.diff(np.minimum(due, wanted - length)) > 0
+    rows, n_best = np.empty(length, np.int64), length - int(is_audit.sum())
+    if n_best:
+        best = np.flatnonzero(priority >= -np.partition(-priority, n_best - 1)[n_best - 1])
+        rows[~is_audit] = best[np.argsort(-priority[best], kind="stable")[:n_best]]
+        is_left[rows[~is_audit]] = False
+    rows[is_audit] = random.choice(np.flatnonzero(is_left), length - n_best, replace=False)
     return rows, is_audit
 
 
@@ -140,3 +158,31 @@ def _reason(settings: Settings) -> pl.Expr:
         separator="; ",
         ignore_nulls=True,
     )
+
+
+def details_table(snapshot: Snapshot) -> pl.DataFrame:
+    """The text and options of every task, since any may come up in a later night's queue."""
+    tasks = snapshot.tasks.select(
+        "task_id", "text", "options", task=pl.int_range(pl.len(), dtype=pl.Int32)
+    )
+    declared = tasks.select("task", label="options").drop_nulls().explode("label")
+    pairs = pl.concat([declared, snapshot.answers.select("task", "label")]).drop_nulls()
+    width = max(len(snapshot.labels), 1)
+    keys = pairs.select(key=pl.col("task").cast(pl.Int64) * width + pl.col("label"))
+    options = (
+        keys.select(pl.col("key").sort().unique(maintain_order=True))
+        .select(
+            task=(pl.col("key") // width).cast(pl.Int32).set_sorted(),
+            options=pl.lit(snapshot.labels).gather(pl.col("key") % width),
+        )
+        .group_by("task")
+        .agg("options")
+    )
+    details = tasks.drop("options").join(options, "task", "left", maintain_order="left")
+    in_full = snapshot.long_options.str.split(OPTION_JOINER)
+    return TASK_DETAILS.conform(details.with_columns(options=pl.coalesce(in_full, "options")))
+
+
+def task_details(platform: Platform, queue: pl.DataFrame) -> pl.DataFrame:
+    queued = platform.scan("task_details").join(queue.lazy(), on="task_id", how="semi")
+    return queued.collect(engine="streaming").sort("task_id")

@@ -8,9 +8,8 @@ import polars as pl
 from crowdmatch.inference.fitted import FittedGroup
 from crowdmatch.models.arrays import Floats
 from crowdmatch.models.problem import LabelFit, LabelProblem, NumberFit
-from crowdmatch.schemas import CONTRIBUTIONS, TASK_DETAILS, TRUTHS
+from crowdmatch.schemas import CONTRIBUTIONS, TRUTHS
 from crowdmatch.staging import Snapshot
-from crowdmatch.staging.options import OPTION_JOINER
 
 SOURCES = pl.Series(["crowd", "review", "gold"])
 KINDS = pl.Series(["categorical", "numeric"])
@@ -99,18 +98,3 @@ def _shares(group: FittedGroup) -> Floats:
     task, weight = group.problem.task, group.fit.weight
     total = np.bincount(task, weight, minlength=group.problem.n_tasks)[task]
     return weight / np.where(total > 0, total, 1)
-
-
-def task_details_table(snapshot: Snapshot, review_queue: pl.DataFrame) -> pl.DataFrame:
-    """The text and options of the tasks in the queue."""
-    queued = snapshot.tasks.select(
-        "task_id", "text", "options", task=pl.int_range(pl.len(), dtype=pl.Int32)
-    ).join(review_queue, on="task_id", how="semi")
-    given = snapshot.answers.select("task", "label").join(queued, on="task", how="semi")
-    declared = queued.select("task", label="options").explode("label")
-    choices = pl.concat([declared, given]).drop_nulls().unique().sort("task", "label")
-    options = choices.select("task", options=snapshot.labels.gather(choices["label"]))
-    details = queued.drop("options").join(options.group_by("task").agg("options"), "task", "left")
-    in_full = snapshot.long_options.gather(details["task"]).str.split(OPTION_JOINER)
-    details = details.with_columns(options=pl.coalesce(in_full, "options"))
-    return TASK_DETAILS.conform(details).sort("task_id")

@@ -39,7 +39,7 @@ class _NormalisedLoss(NumberLoss):
         return ratio(super().per_answer(weights, keep_gold), self._variance)
 
 
-def survey(problems: Sequence[Problem], settings: Settings) -> list[Floats]:
+def shared_weights(problems: Sequence[Problem]) -> list[Floats]:
     """Per problem, a row for each user: the fields of `Descent`."""
     everyone = np.unique(np.concatenate([problem.platform_user for problem in problems]))
     members = [np.searchsorted(everyone, problem.platform_user) for problem in problems]
@@ -56,17 +56,17 @@ def survey(problems: Sequence[Problem], settings: Settings) -> list[Floats]:
 
 
 def fit_labels(problem: LabelProblem, settings: Settings) -> LabelFit:
-    descent = _descent(problem, settings)
+    descent = _descent(problem)
     return LabelLoss(problem).result(descent, descent.weights, settings)
 
 
 def fit_numbers(problem: NumberProblem, settings: Settings) -> NumberFit:
-    descent = _descent(problem, settings)
+    descent = _descent(problem)
     return NumberLoss(problem).result(descent, descent.weights, settings)
 
 
-def _descent(problem: Problem, settings: Settings) -> Descent:
-    record = survey([problem], settings)[0] if problem.record is None else problem.record
+def _descent(problem: Problem) -> Descent:
+    record = shared_weights([problem])[0] if problem.record is None else problem.record
     return Descent(*record.T)
 
 

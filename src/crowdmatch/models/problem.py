@@ -1,5 +1,6 @@
 """What every method is given, and what it returns. A problem is one category of one kind."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -28,7 +29,7 @@ class Problem:
     platform_user: Codes
     """Per user, the code that the same person has in every category."""
     record: Floats | None = None
-    """Per user, what the method's `survey` found over all categories."""
+    """Per user, what the other categories say of them, in the method's own terms."""
     time: Floats | None = None
     """Per answer, in seconds since 1970, or NaN. None when no answer is dated."""
     category: str = ""
@@ -81,6 +82,8 @@ class Finding:
     evidence: str
     group: Counts | None = None
     """The users whose answers match, surest first, and this one among them."""
+    log_ratio: float = math.inf
+    """The likelihood ratio that it rests on, where that must also pass the platform's threshold."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,5 +136,3 @@ class Method:
 
     labels: Callable[[LabelProblem, Settings], LabelFit]
     numbers: Callable[[NumberProblem, Settings], NumberFit]
-    survey: Callable[[Sequence[Problem], Settings], Sequence[Floats | None]] | None = None
-    """A look over all categories before each is fitted alone. It gives each its `record`."""

@@ -7,17 +7,16 @@ from crowdmatch.models.problem import Method
 VOTE = "kinds.categorical.models.majority:fit"
 MEAN = "kinds.numeric.models.averages:fit_mean"
 
-# The functions for labels and for numbers, then the survey if there is one.
+# The functions for labels and for numbers.
 METHODS = {
     "auto": (
         "kinds.categorical.models.auto:fit",
         "kinds.numeric.models.auto:fit",
-        "kinds.categorical.models.auto:survey",
     ),
     "majority": (VOTE, MEAN),
     "mean": (VOTE, MEAN),
     "median": (VOTE, "kinds.numeric.models.averages:fit_median"),
-    "crh": ("models.crh:fit_labels", "models.crh:fit_numbers", "models.crh:survey"),
+    "crh": ("models.crh:fit_labels", "models.crh:fit_numbers"),
     "dawid_skene": ("kinds.categorical.models.dawid_skene:fit", MEAN),
     "glad": ("kinds.categorical.models.glad:fit_glad", MEAN),
     "efusion": ("kinds.categorical.models.glad:fit_efusion", MEAN),

@@ -1,17 +1,16 @@
 """Sum a night up in its manifest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, date, datetime
 
 import polars as pl
 
-from crowdmatch.inference.fitted import FittedGroup
 from crowdmatch.inference.quality import convergence_notes, fit_warnings
 from crowdmatch.schemas import OUTPUTS
 from crowdmatch.settings import Settings
-from crowdmatch.staging import clock
+from crowdmatch.staging import Platform, clock
 from crowdmatch.staging.kinds import describe_flips
 from crowdmatch.store.home import Home
 from crowdmatch.store.loading import Loaded
@@ -23,7 +22,7 @@ from crowdmatch.store.timeline import Night
 def summarise(
     night: Night,
     loaded: Loaded,
-    fitted: Sequence[FittedGroup],
+    platform: Platform,
     tables: Mapping[str, pl.DataFrame],
     timings: Mapping[str, float],
     settings: Settings,
@@ -54,7 +53,7 @@ def summarise(
             *_reject_warnings(snapshot.rejects, inputs, settings),
             *_date_warnings(night.date, inputs, settings),
             *dict.fromkeys([*snapshot.warnings, *_flips_since_published(night, home)]),
-            *fit_warnings(snapshot, fitted),
+            *fit_warnings(platform),
         ],
         notes=[
             *loaded.notes,

@@ -20,7 +20,7 @@ from crowdmatch.models.problem import (
 from crowdmatch.models.sums import freshness, ratio, totals
 from crowdmatch.models.users.evidence import has_expert
 from crowdmatch.models.users.favourites import favourites
-from crowdmatch.models.users.proof import Proof
+from crowdmatch.models.users.proof import Proof, evidence_below
 
 LEAST_ANSWERS = 10
 LEAST_OTHERS = 2
@@ -37,24 +37,24 @@ UNKNOWN_PEERS = 0.75
 
 
 def find_misconduct(problem: Problem, fit: Fit, proof: Proof) -> Iterator[Finding]:
-    """At most one finding a user."""
+    """A user may be both `constant` and something else, since either may prove too weak."""
     if np.bincount(problem.user).max(initial=0) < LEAST_ANSWERS:
         return
     record = _Record(problem, fit)
-    constant = {finding.user: finding for finding in _constant(record, proof)}
-    yield from constant.values()
+    yield from _constant(record, proof)
 
     share, peers = record.per_user(fit.credit), record.per_user(record.peer_credit)
     regular = record.trials >= LEAST_ANSWERS
     if not regular.any():
         return
     expected = np.minimum(peers, max(np.median(share[regular]), np.mean(peers[regular]) - 0.1))
-    suspect = regular & proof.below(share, expected, record.trials)
-    suspect[list(constant)] = False
+    worse = evidence_below(share, expected, record.trials)
+    suspect = regular & (worse > proof.threshold)
     judge = _judge_labels if isinstance(problem, LabelProblem) else _judge_numbers
     for user, answers in _answers_of(problem, suspect[problem.user] & (record.weight > 0)):
-        if verdict := judge(record, answers, float(expected[user]), proof):
-            yield Finding(user, *verdict)
+        if verdict := judge(record, answers, float(expected[user])):
+            flag, evidence, log_ratio = verdict
+            yield Finding(user, flag, evidence, log_ratio=min(log_ratio, worse[user]))
 
 
 class _Record:
@@ -120,19 +120,22 @@ def _constant(record: _Record, proof: Proof) -> Iterator[Finding]:
             continue
         theirs = record.others_given(tests)[1] == favourite[user]
         usual = (theirs.sum() + 1 - UNKNOWN_PEERS) / (len(theirs) + 1)
-        if proof.above(repeats[tests].mean(), max(usual, 1 - UNKNOWN_PEERS), weight[tests].sum()):
+        varying = min(1 - usual, UNKNOWN_PEERS)
+        log_ratio = float(evidence_below(1 - repeats[tests].mean(), varying, weight[tests].sum()))
+        if log_ratio > proof.threshold:
             yield Finding(
                 user,
                 "constant",
                 f"Gave {record.shown(favourite[user])} in {repeats[answers].sum():,} of "
                 f"{len(answers):,} checked answers, including {repeats[tests].sum():,} of the "
                 f"{len(tests):,} whose result was something else.",
+                log_ratio=log_ratio,
             )
 
 
 def _judge_labels(
-    record: _Record, answers: Counts, expected: float, proof: Proof
-) -> tuple[str, str] | None:
+    record: _Record, answers: Counts, expected: float
+) -> tuple[str, str, float] | None:
     problem, weight = record.problem, record.weight[answers]
     assert isinstance(problem, LabelProblem)
     tasks = problem.task[answers]
@@ -143,9 +146,9 @@ def _judge_labels(
         f"{chance:.0%} and other users get {expected:.0%}."
     )
     if right < chance / 2 and ONE_TEST.below(right, chance, weight.sum()):
-        return "contrary", evidence
+        return "contrary", evidence, np.inf
     if _is_guessing(right, chance, expected) and _shows_no_skill(record, answers, expected):
-        return "random", evidence
+        return "random", evidence, np.inf
     return None
 
 
@@ -200,8 +203,8 @@ def _chance_level(problem: LabelProblem, given: Floats, result: Floats, tasks: C
 
 
 def _judge_numbers(
-    record: _Record, answers: Counts, expected: float, proof: Proof
-) -> tuple[str, str] | None:
+    record: _Record, answers: Counts, expected: float
+) -> tuple[str, str, float] | None:
     """A biased or noisy sensor still rises and falls with the truth. A guess does not."""
     result = record.result[record.problem.task[answers]]
     place, theirs = record.others_given(answers)
@@ -209,15 +212,16 @@ def _judge_numbers(
     usual = _rank_correlation(theirs, result[place]) if len(place) else UNKNOWN_PEERS
     trials = record.weight[answers].sum()
     # Half of one plus a correlation is a share, which the same test can take.
-    if usual < TRACKING or not proof.below((1 + own) / 2, (1 + usual) / 2, trials):
+    log_ratio = float(evidence_below((1 + own) / 2, (1 + usual) / 2, trials))
+    if usual < TRACKING:
         return None
     evidence = (
         f"{len(answers):,} checked numbers have a rank correlation of {own:.2f} with the results, "
         f"where other users have {usual:.2f}."
     )
     if own < -TRACKING and ONE_TEST.below((1 + own) / 2, 0.5, trials):
-        return "contrary", evidence
-    return ("random", evidence) if own <= RANDOM_SKILL * usual else None
+        return "contrary", evidence, log_ratio
+    return ("random", evidence, log_ratio) if own <= RANDOM_SKILL * usual else None
 
 
 def _rank_correlation(left: Floats, right: Floats) -> float:

@@ -13,6 +13,16 @@ EDGE = 0.01
 """Nobody is expected to be right, or wrong, more surely than this allows."""
 
 
+def evidence_below(
+    share: Floats | float, expected: Floats | float, trials: Floats | Counts | float
+) -> Floats:
+    """The log likelihood ratio `trials * KL(share, expected)`, or 0 unless the share is lower."""
+    usual, seen = np.clip(expected, EDGE, 1 - EDGE), np.clip(share, 0, 1)
+    return np.where(
+        seen < usual, trials * (rel_entr(seen, usual) + rel_entr(1 - seen, 1 - usual)), 0
+    )
+
+
 @dataclass(frozen=True)
 class Proof:
     """A one-sided test of a share, by Chernoff's bound, which also holds for graded credit."""
@@ -28,10 +38,7 @@ class Proof:
     def below(
         self, share: Floats | float, expected: Floats | float, trials: Floats | Counts | float
     ) -> Mask:
-        usual = np.clip(expected, EDGE, 1 - EDGE)
-        seen = np.clip(share, 0, 1)
-        surprise = trials * (rel_entr(seen, usual) + rel_entr(1 - seen, 1 - usual))
-        return np.asarray((seen < usual) & (surprise > self.threshold))
+        return np.asarray(evidence_below(share, expected, trials) > self.threshold)
 
     def above(
         self, share: Floats | float, expected: Floats | float, trials: Floats | Counts | float

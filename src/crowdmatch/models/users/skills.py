@@ -7,7 +7,7 @@ is seen through binomial noise. This is factor analysis with missing cells, fitt
 first trait is general care: until users' records say otherwise, it links all categories.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,9 +48,11 @@ class Skills:
 
 
 @dataclass(frozen=True)
-class _Model:
+class SkillModel:
     """Per category. Shares are in units of a single answer's standard deviation."""
 
+    centre: Floats
+    sureness: Floats
     loading: Floats
     offset: Floats
     own_variance: Floats
@@ -64,7 +66,7 @@ class _Traits:
     covariance: Floats
 
 
-def estimate_skills(cells: Cells, seen: Evidence) -> Skills:
+def fit_skills(cells: Cells, seen: Evidence) -> SkillModel:
     """Every cell has some checked answers."""
     share, trials = seen.share, seen.trials
     centre = _category_means(cells, share, trials)
@@ -74,6 +76,14 @@ def estimate_skills(cells: Cells, seen: Evidence) -> Skills:
     for _ in range(ROUNDS):
         noise = _noise(cells, model, trials)
         model = _improve(cells, score, noise, model, _infer_traits(cells, score, noise, model))
+    sureness = np.sqrt((cells.column_sums(seen.sure_trials) + 1) / (cells.column_sums(trials) + 1))
+    return replace(model, sureness=sureness)
+
+
+def predict_skills(model: SkillModel, cells: Cells, seen: Evidence) -> Skills:
+    share, trials, centre = seen.share, seen.trials, model.centre
+    unit = np.sqrt(centre * (1 - centre))
+    score = (share - centre[cells.column]) / unit[cells.column]
     mean, variance = _predict(cells, score, _noise(cells, model, trials), model)
 
     # Each prediction becomes a beta prior, which the cell's own answers then update.
@@ -82,7 +92,7 @@ def estimate_skills(cells: Cells, seen: Evidence) -> Skills:
     at = cells.row, cells.column
     posterior[at] += (share - posterior[at]) * trials / (strength[at] + trials)
     # Vague credit also hides how much users differ, so the prior is less sure than it looks.
-    strength *= np.sqrt((cells.column_sums(seen.sure_trials) + 1) / (cells.column_sums(trials) + 1))
+    strength *= model.sureness
     strength[at] += seen.sure_trials
 
     earned = posterior.copy()
@@ -102,7 +112,7 @@ def _category_means(cells: Cells, share: Floats, trials: Floats) -> Floats:
     return np.clip(means, EDGE, 1 - EDGE)
 
 
-def _first_model(cells: Cells, score: Floats, trials: Floats, centre: Floats) -> _Model:
+def _first_model(cells: Cells, score: Floats, trials: Floats, centre: Floats) -> SkillModel:
     """The later traits start from facts about the categories, so that names play no part."""
     n_traits = min(MAX_TRAITS, (cells.shape[1] + 1) // 2) if cells.shape[1] > 1 else 0
     facts = np.stack([centre, cells.column_sums(score**2), cells.column_sums(trials * score)], 1)
@@ -112,16 +122,16 @@ def _first_model(cells: Cells, score: Floats, trials: Floats, centre: Floats) ->
         [general, LOADING_SPREAD * facts / (np.abs(facts).max(0, initial=0) + 1e-6)]
     )
     own_variance = np.full(len(centre), PRIOR_SPREAD**2 / 2)
-    return _Model(loading[:, :n_traits], np.zeros(len(centre)), own_variance)
+    return SkillModel(centre, centre, loading[:, :n_traits], np.zeros(len(centre)), own_variance)
 
 
-def _noise(cells: Cells, model: _Model, trials: Floats) -> Floats:
+def _noise(cells: Cells, model: SkillModel, trials: Floats) -> Floats:
     """Per cell, the sampling variance: what is left of an answer's after that among users."""
     among_users = model.own_variance + (model.loading**2).sum(axis=1)
     return np.asarray(np.maximum(1 - among_users, 0.25)[cells.column] / trials)
 
 
-def _infer_traits(cells: Cells, score: Floats, noise: Floats, model: _Model) -> _Traits:
+def _infer_traits(cells: Cells, score: Floats, noise: Floats, model: SkillModel) -> _Traits:
     precision = 1 / (model.own_variance[cells.column] + noise)
     prior = np.eye(model.loading.shape[1])
     covariance = np.linalg.inv(prior + cells.row_sums(precision, outer(model.loading)))
@@ -129,7 +139,9 @@ def _infer_traits(cells: Cells, score: Floats, noise: Floats, model: _Model) -> 
     return _Traits(np.einsum("ikl,il->ik", covariance, pull), covariance.astype(np.float64))
 
 
-def _improve(cells: Cells, score: Floats, noise: Floats, model: _Model, traits: _Traits) -> _Model:
+def _improve(
+    cells: Cells, score: Floats, noise: Floats, model: SkillModel, traits: _Traits
+) -> SkillModel:
     """Regress each category on the traits and a constant, then refit the variance left over."""
     n_traits = model.loading.shape[1]
     precision = 1 / (model.own_variance[cells.column] + noise)
@@ -160,10 +172,13 @@ def _improve(cells: Cells, score: Floats, noise: Floats, model: _Model, traits: 
     prior_variance = PRIOR_SPREAD**2 / (2 if n_traits else 1)
     prior_weight = PRIOR_USERS / PRIOR_SPREAD**4
     own_variance = (excess + prior_weight * prior_variance) / (information + prior_weight)
-    return _Model(fitted[:, :-1], fitted[:, -1], np.clip(own_variance, LEAST_OWN_VARIANCE, 0.5))
+    own_variance = np.clip(own_variance, LEAST_OWN_VARIANCE, 0.5)
+    return replace(model, loading=fitted[:, :-1], offset=fitted[:, -1], own_variance=own_variance)
 
 
-def _predict(cells: Cells, score: Floats, noise: Floats, model: _Model) -> tuple[Floats, Floats]:
+def _predict(
+    cells: Cells, score: Floats, noise: Floats, model: SkillModel
+) -> tuple[Floats, Floats]:
     """The mean and variance of every score, given only the user's other categories."""
     traits = _infer_traits(cells, score, noise, model)
     n_users, n_categories = cells.shape

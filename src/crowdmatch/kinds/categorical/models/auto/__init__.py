@@ -18,7 +18,6 @@ from crowdmatch.kinds.categorical.models.auto.start import (
     is_better_on_checks,
 )
 from crowdmatch.kinds.categorical.models.auto.tempering import error_correlation, hedge, temper
-from crowdmatch.kinds.categorical.models.auto.transfer_prior import survey
 from crowdmatch.kinds.categorical.models.auto.vote_fallback import (
     check_against_vote,
     favour_given,
@@ -31,8 +30,6 @@ from crowdmatch.models.arrays import Floats
 from crowdmatch.models.dependence.merge import by_source
 from crowdmatch.models.problem import LabelFit, LabelProblem
 from crowdmatch.settings import Settings
-
-__all__ = ["fit", "survey"]
 
 
 @by_source

@@ -1,66 +1,61 @@
-"""What a user's work in other categories says about the same user in this one."""
+"""What a user's work in other categories says about the same user in this one.
 
-from collections.abc import Sequence
+    skill[i] = sum of i's agreement scores elsewhere / (their number + PRIOR_ANSWERS)
+    logit(prior accuracy of i) = logit(the crowd's) + LOG_ODDS_PER_SCORE * slope * skill[i]
+
+A score is an answer's agreement, in standard deviations from its category's mean. `slope` is the
+ridge regression of the scores here on `skill`, held between 0 and 1.
+"""
+
+from typing import Any
 
 import numpy as np
 
 from crowdmatch.kinds.categorical.models.candidates import NO_SLOT, find_candidates
-from crowdmatch.models.arrays import Floats, Mask
+from crowdmatch.models.arrays import Counts, Floats, Mask
 from crowdmatch.models.problem import LabelProblem, NumberProblem, Problem
-from crowdmatch.settings import Settings
 
-# Answers elsewhere that it takes for half of a user's standing there to be believed.
-RECORD_PULL = 5.0
-# How much of a standing carries over to a category that cannot yet say, and the firmness of that.
-PRIOR_TRANSFER, TRANSFER_PULL = 0.6, 10.0
-# Log odds of a right answer per standard deviation of agreement.
-LOG_ODDS_PER_STANDING = 3.0
-LARGEST_RECORD = 2.0
+PRIOR_ANSWERS = 5.0
+PRIOR_SLOPE, SLOPE_PENALTY = 0.6, 10.0
+LOG_ODDS_PER_SCORE = 3.0
+MOST_LOG_ODDS = 2.0
+LEAST_SPREAD = 0.3
+"""Where nearly everyone agrees, one slip must not look like many standard deviations."""
 
 
-def survey(problems: Sequence[Problem], settings: Settings) -> list[Floats | None]:
-    """Per label problem and user, log odds to add to the crowd's accuracy. None without any."""
-    if len(problems) < 2 or not any(isinstance(problem, LabelProblem) for problem in problems):
-        return [None] * len(problems)
-    standings = [_standing(problem) for problem in problems]
-    n_users = 1 + max(int(problem.platform_user.max(initial=0)) for problem in problems)
-    overall = np.zeros((2, n_users))
-    for problem, standing in zip(problems, standings, strict=True):
-        overall[:, problem.platform_user] += standing
-    return [
-        _record(here, overall[:, problem.platform_user] - here)
-        if isinstance(problem, LabelProblem)
-        else None
-        for problem, here in zip(problems, standings, strict=True)
-    ]
-
-
-def _record(here: Floats, elsewhere: Floats) -> Floats | None:
-    """Skill carries over as far as the users who work both here and elsewhere show that it does."""
+def transfer_prior(here: Floats, elsewhere: Floats) -> Floats | None:
+    """Per user, log odds to add. Each argument is two rows: summed scores, and their number."""
     if not (elsewhere[1] > 1e-9).any():
         return None
-    known = elsewhere[0] / (elsewhere[1] + RECORD_PULL)
-    transfer = ((known * here[0]).sum() + TRANSFER_PULL * PRIOR_TRANSFER) / (
-        (known**2 * here[1]).sum() + TRANSFER_PULL
+    skill = elsewhere[0] / (elsewhere[1] + PRIOR_ANSWERS)
+    slope = ((skill * here[0]).sum() + SLOPE_PENALTY * PRIOR_SLOPE) / (
+        (skill**2 * here[1]).sum() + SLOPE_PENALTY
     )
-    record = LOG_ODDS_PER_STANDING * min(max(float(transfer), 0.0), 1.0) * known
-    return np.asarray(np.clip(record, -LARGEST_RECORD, LARGEST_RECORD))
+    log_odds = LOG_ODDS_PER_SCORE * min(max(float(slope), 0.0), 1.0) * skill
+    return np.asarray(np.clip(log_odds, -MOST_LOG_ODDS, MOST_LOG_ODDS))
 
 
-def _standing(problem: Problem) -> Floats:
-    """Per user, two rows: summed agreement in standard units, and the answers that it is over."""
+def weekly_agreement(problem: Problem, week: Counts, is_new: Mask) -> dict[str, Any]:
+    """Per user and week, the summed `score` of the new `answers` that could be compared.
+
+    The mean and standard deviation are those up to that week, so later weeks change no score.
+    """
     if isinstance(problem, LabelProblem):
-        agreement, judged = _label_agreement(problem)
+        agreement, compared = _label_agreement(problem)
     else:
         assert isinstance(problem, NumberProblem)
-        agreement, judged = _number_agreement(problem)
-    counted = judged * (1.0 if problem.freshness is None else problem.freshness)
-    total = max(counted.sum(), 1e-9)
-    excess = agreement - (counted * agreement).sum() / total
-    # Where nearly everyone agrees, one slip must not look like many standard deviations.
-    spread = max(np.sqrt((counted * excess**2).sum() / total), 0.3)
-    sums = [np.bincount(problem.user, x, problem.n_users) for x in (counted * excess, counted)]
-    return np.array([sums[0] / spread, sums[1]], dtype=np.float64)
+        agreement, compared = _number_agreement(problem)
+    counted = (compared & is_new).astype(np.float64)
+    weeks, week = np.unique(week, return_inverse=True)
+    answers, sums, squares = (np.bincount(week, counted * agreement**k).cumsum() for k in range(3))
+    mean = sums / np.maximum(answers, 1)
+    spread = np.sqrt(np.maximum(squares / np.maximum(answers, 1) - mean**2, LEAST_SPREAD**2))
+    cells, cell = np.unique(week * problem.n_users + problem.user, return_inverse=True)
+    week, user = np.divmod(cells, problem.n_users)
+    answers = np.bincount(cell, counted)
+    score = (np.bincount(cell, counted * agreement) - answers * mean[week]) / spread[week]
+    users = problem.platform_user[user]
+    return {"user": users, "week": weeks[week], "score": score, "answers": answers}
 
 
 def _label_agreement(problem: LabelProblem) -> tuple[Floats, Mask]:

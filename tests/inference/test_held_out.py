@@ -2,12 +2,16 @@ import numpy as np
 import polars as pl
 import pytest
 
-from crowdmatch.report import calibration
-from crowdmatch.report.calibration import held_out_calibration
+from crowdmatch.inference import held_out
+from crowdmatch.inference.estimate import estimate_whole
 from crowdmatch.settings import Settings
 from crowdmatch.staging import stage_frames
 
 VOTE = Settings(method="majority")
+
+
+def held_out_calibration(snapshot, settings):
+    return held_out.held_out_calibration(estimate_whole(snapshot, settings), settings)
 
 
 def snapshot_of(said, gold, categories=1, **tables):
@@ -44,11 +48,11 @@ def test_scarce_gold_gives_nothing(gold):
 
 def test_only_a_few_of_many_categories_are_refitted():
     checks = held_out_calibration(snapshot_of(["cat"] * 900, ["cat"] * 900, categories=300), VOTE)
-    assert checks["category"].n_unique() == calibration.MOST_CATEGORIES
+    assert checks["category"].n_unique() == held_out.MOST_CATEGORIES
 
 
 def test_a_giant_category_is_sampled_the_same_way_each_time():
-    tasks = calibration.MOST_ANSWERS // 2
+    tasks = held_out.MOST_ANSWERS // 2
     snapshot = snapshot_of(["cat"] * tasks, ["cat"] * 3000)
     checks = held_out_calibration(snapshot, VOTE)
     assert 900 < checks.height < 2100
