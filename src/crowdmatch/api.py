@@ -16,7 +16,7 @@ from crowdmatch.inference.reliability import Reliability
 from crowdmatch.inference.review import review_queue, task_details
 from crowdmatch.phrases import count
 from crowdmatch.settings import Settings, make_settings
-from crowdmatch.staging import Platform, Snapshot, clock, frame_sources, stage, stage_frames
+from crowdmatch.staging import Platform, Staged, clock, frame_sources, stage, stage_frames
 
 Frame = Any
 """A Polars, pandas or Arrow table."""
@@ -30,7 +30,7 @@ class Inference:
     """
 
     truths: pl.DataFrame
-    _snapshot: Snapshot
+    _snapshot: Staged
     _platform: Platform
     _settings: Settings
 
@@ -125,7 +125,7 @@ def infer(
     return infer_snapshot(stage_frames(tables, chosen, _instant(at, chosen)), chosen)
 
 
-def infer_snapshot(snapshot: Snapshot, settings: Settings) -> Inference:
+def infer_snapshot(snapshot: Staged, settings: Settings) -> Inference:
     platform = estimate_whole(snapshot, settings)
     return Inference(platform.scan("truths").collect(), snapshot, platform, settings)
 

@@ -8,12 +8,9 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from crowdmatch.settings import Settings
-from crowdmatch.staging import stage
 from crowdmatch.store.home import Home
-from crowdmatch.store.timeline import Timeline
-from crowdmatch.store.warehouse import open_warehouse
 from support.commands import tables
+from support.platform import Platform
 
 NIGHT = date(2026, 1, 2)
 
@@ -27,12 +24,10 @@ def old_home(tmp_path):
 
 
 def test_every_stored_column_comes_back(old_home):
-    settings = Settings(timezone="Europe/Berlin")
-    with open_warehouse(Home(old_home), settings) as warehouse:
-        snapshot = stage(Timeline(warehouse, settings).sources(NIGHT, warehouse), settings)
+    snapshot = Platform(old_home.parent).snapshot(NIGHT, timezone="Europe/Berlin")
 
     counts = {"answers": 6, "tasks": 3, "events": 4, "gold": 1, "reviews": 1, "users": 2}
-    assert snapshot.rows_read == counts | {"predictions": 0}
+    assert snapshot.counts.rows_read == counts | {"predictions": 0}
     assert snapshot.answers.drop("task", "user").rows() == [
         (None, 64.5, datetime(2025, 12, 31, 23), None),
         (None, 65.5, datetime(2025, 12, 31, 23), None),

@@ -176,13 +176,6 @@ def test_a_home_that_was_copied_without_its_links_goes_on(cli, sample_home, tmp_
     assert tables(home / "latest")["recommendations"]["rank"].max() == 1
 
 
-def test_a_night_that_cannot_fit_in_memory_is_refused(cli, tmp_path):
-    rows = pl.select(task_id=pl.int_range(1_000_000), user_id=1, value=1)
-    rows.write_parquet(tmp_path / "answers.parquet")
-    done = cli("run", "answers.parquet", "--home", "home", "--memory-limit", "540MB")
-    done.refused("1,000,000 rows", "memory_limit")
-
-
 def test_the_server_shows_named_steps_logs_and_a_summary(sample_home, prefect_api):
     def listed(what, field):
         rows = httpx.post(f"{prefect_api}/{what}/filter", json={"limit": 200}).json()

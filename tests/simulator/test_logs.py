@@ -57,7 +57,7 @@ def test_every_row_is_read_and_none_repeats(tmp_path, file_format):
     summary = simulate(tmp_path, SIZES["tiny"], file_format=file_format)
     snapshot = stage(read_logs(summary.logs, Settings()), Settings())
     assert snapshot.rejects.is_empty()
-    assert snapshot.rows_read == summary.rows | {"predictions": 0}
+    assert snapshot.counts.rows_read == summary.rows | {"predictions": 0}
     assert snapshot.answers.height == summary.rows["answers"]
     assert len(snapshot.categories) == 9
 

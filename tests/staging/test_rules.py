@@ -10,7 +10,7 @@ import pytest
 import crowdmatch
 from crowdmatch.settings import Settings
 from crowdmatch.staging import stage_frames
-from crowdmatch.staging.latest import latest
+from crowdmatch.staging.deduplicate import latest
 from crowdmatch.staging.vocabulary import Vocabulary
 
 NOON = datetime(2027, 1, 1, 12)

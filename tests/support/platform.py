@@ -10,6 +10,7 @@ from crowdmatch.store.loading import load_logs
 from crowdmatch.store.timeline import Timeline
 from crowdmatch.store.warehouse import open_warehouse
 from crowdmatch.store.withdrawing import list_versions, set_withdrawn
+from crowdmatch.tasks.prepare import snapshot_of
 from support.commands import write
 
 NIGHT = date(2027, 1, 3)
@@ -56,7 +57,7 @@ class Platform:
     def snapshot(self, night=NIGHT, **settings):
         settings = Settings(**settings)
         with open_warehouse(self.home, settings) as warehouse:
-            return Timeline(warehouse, settings).snapshot(night, warehouse)
+            return snapshot_of(Timeline(warehouse, settings), night, warehouse, self.home, settings)
 
     def labels(self, night=NIGHT, **settings):
         snapshot = self.snapshot(night, **settings)

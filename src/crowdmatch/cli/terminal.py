@@ -10,7 +10,7 @@ from crowdmatch.phrases import count, printable
 from crowdmatch.progress import News, listening
 
 if TYPE_CHECKING:
-    from crowdmatch.staging.counts import RowCounts
+    from crowdmatch.staging.account import RowCounts
     from crowdmatch.store.manifest import Manifest
 
 ITEMS_SHOWN = 5

@@ -27,7 +27,3 @@ class Batch:
     """What the reader decided about the file, a sentence each."""
     dates: tuple[str, ...] = ()
     """The file's dates in this table that are written like 13/04/2027, for `KnownDates`."""
-    version: int = 0
-    """Tells apart the contents that one file has had, where the warehouse holds several."""
-    is_removed: bool = False
-    """They are tasks that an edit took out of their file."""

@@ -8,7 +8,7 @@ import polars as pl
 from crowdmatch.models.preference.model import Cause
 from crowdmatch.models.preference.places import ground_km
 from crowdmatch.recommending.plan import Plan
-from crowdmatch.staging.catalogue import UNCATEGORISED
+from crowdmatch.staging.dimensions import UNCATEGORISED
 
 GOOD_RELIABILITY = 0.7
 NEARBY_KM = 2

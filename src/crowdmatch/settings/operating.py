@@ -18,6 +18,9 @@ class OperatingSettings(SettingsGroup):
         ge=2**29,
         description="Memory for a night, such as 8GB. Unset, 80% of what the process may use.",
     )
+    partition_rows: int = Field(
+        200_000, ge=1, description="About how many rows smaller categories are gathered into."
+    )
     keep_nights: int | None = Field(
         None, ge=1, description="How many of the newest nights to keep. Unset, all are kept."
     )
@@ -29,7 +32,7 @@ class OperatingSettings(SettingsGroup):
     dask_address: str | None = Field(
         None,
         repr=False,
-        description="A Dask scheduler that runs the per-category and scoring steps.",
+        description="A Dask scheduler that runs the steps of a night.",
     )
     stale_after_hours: float = Field(
         36, gt=0, description="How long after its end `status` calls the newest night stale."

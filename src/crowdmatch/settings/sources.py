@@ -43,6 +43,11 @@ class Settings(
 ):
     """Every setting, under one flat set of names."""
 
+    @property
+    def of_results(self) -> dict[str, Any]:
+        """Those that can change a night's tables."""
+        return self.model_dump(mode="json", exclude={*OperatingSettings.model_fields})
+
 
 def make_settings(values: Mapping[str, Any], origins: Mapping[str, str] | None = None) -> Settings:
     """Settings from keywords alone. `origins` says where each came from, for the message."""

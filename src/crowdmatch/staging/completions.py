@@ -6,20 +6,20 @@ import polars as pl
 
 from crowdmatch.settings import Settings
 from crowdmatch.staging.marts import run_sql, with_event_flags
+from crowdmatch.staging.platform import Tables
 
 
-def count_completions(
-    answers: pl.DataFrame,
-    events: pl.DataFrame,
-    tasks: pl.DataFrame,
-    at: datetime,
-    settings: Settings,
-) -> pl.DataFrame:
-    work = events.select("user", "task", "event", "time").filter(pl.col("event") != "browse")
+def count_completions(tables: Tables, at: datetime, settings: Settings) -> pl.DataFrame:
+    """`completions.sql` for one partition. Work that does not count was finished all the same."""
+    tasks = tables["tasks"].lazy().select("category", "closes_at").collect()
+    finished = (tables[name].lazy() for name in ("answers", "set_aside", "corrections"))
+    answers = pl.concat(rows.select("user", "task") for rows in finished).collect()
+    events = tables["events"].lazy().select("user", "task", "event", "time")
+    work = events.filter(pl.col("event") != "browse").collect()
     return run_sql(
         "marts/completions",
         settings,
         {"at": at, "stale_before": at - timedelta(hours=settings.abandon_after_hours)},
         answers=answers.select("user", "task", tasks["category"].gather(answers["task"])),
-        events=with_event_flags(work).hstack(tasks.select("category", "closes_at")[work["task"]]),
+        events=with_event_flags(work).hstack(tasks[work["task"]]),
     )

@@ -1,51 +1,41 @@
 """One piece of work may be in many downloads. Only its latest version counts, by its status."""
 
 import re
-from collections.abc import Sequence
-from datetime import datetime, time
+from datetime import datetime
 
 import polars as pl
 
 from crowdmatch.phrases import count
-from crowdmatch.readers import path_date
+from crowdmatch.readers import path_date, reading_order
 from crowdmatch.readers.exports import forms
 from crowdmatch.readers.sheet import DIGEST_PREFIX, MAX_ID_BYTES, digest
 from crowdmatch.readers.source import listed
 from crowdmatch.readers.status import Status
-from crowdmatch.schemas import IDENTITY, TIME
-
-Parts = dict[str, list[pl.DataFrame]]
-"""Each table's batches, with ids as codes. Those from an export have a `status`."""
-Download = tuple[str, int]
-"""A file's name and version. Each batch has one, under its number in the column `file`."""
+from crowdmatch.schemas import TEXT, TIME
 
 WORK_TABLES = ("answers", "gold", "reviews", "events")
-EXPORT_COLUMNS = (*(column.name for column in IDENTITY), "alias")
-NOT_NEEDED = {"tasks": ("line",), "events": ("line", "file")}
+WORK_COLUMNS = {
+    **dict.fromkeys(["task_id", "answer_id", "status", "file"], TEXT),
+    **{"revised": TIME, "time": TIME, "version": pl.Int32(), "line": pl.UInt32()},
+}
+WORK_SCHEMA = pl.Schema({**WORK_COLUMNS, "table": TEXT, "row": pl.UInt32()})
 PROGRESS = {Status.LEFT_OUT.value: 0, Status.UNDER_WAY.value: 1, Status.SUBMITTED.value: 2}
 """Work never returns to these from any other status."""
 BROWSER_COPY = re.compile(r"\((\d{1,9})\)[^/]*$")
 
 
-def may_rename(parts: Parts) -> bool:
-    return bool(parts["reviews"] or _exported(parts, "tasks"))
-
-
-def meant_tasks(ids: pl.Series, parts: Parts) -> pl.Series:
-    """For each task code, the id of the task that it means.
+def meant_tasks(ids: pl.Series, aliases: pl.DataFrame) -> pl.Series:
+    """For each of the distinct ids, that of the task that it means. `aliases` has alias and meant.
 
     Gold or an earlier download may spell an id with or without its question. Where two downloads
     disagree the platform's own id stays, since it was right for as long as there was one question.
     A download that names no question gives the alias `item:`, which stands for the item's only one.
     """
-    if aliased := [rows.select("task", "alias") for _, rows in _exported(parts, "tasks")]:
-        pairs = pl.concat(aliased).unique()
-        own = ids.gather(pairs["task"])
-        pairs = pairs.select("alias", meant=own).drop_nulls()
+    if (pairs := aliases.unique()).height:
         ids = _with_questions(ids, pairs.filter(pl.col("alias").str.ends_with(":")))
         is_longer = pl.col("meant").str.len_bytes() > pl.col("alias").str.len_bytes()
-        pairs = pairs.filter(~(is_longer & pl.col("alias").is_in(own.implode())))
-        pairs = pairs.filter(pl.col("alias").is_unique())
+        is_own = pl.col("alias").is_in(pl.col("meant").implode())
+        pairs = pairs.filter(~(is_longer & is_own)).filter(pl.col("alias").is_unique())
         ids = ids.replace(pairs["alias"], pairs["meant"])
     if ids.str.starts_with(DIGEST_PREFIX).any():
         long = ids.filter(ids.str.len_bytes() > MAX_ID_BYTES).unique()
@@ -61,99 +51,28 @@ def _with_questions(ids: pl.Series, unnamed: pl.DataFrame) -> pl.Series:
     return ids.replace(found["meant"], found["id"])
 
 
-def keep_latest(parts: Parts, downloads: Sequence[Download]) -> Parts:
-    """Drop from `parts` what a later download supersedes or a status leaves out, and return it."""
-    dropped: Parts = {table: [] for table in parts}
-
-    def keep(table: str, place: int, wanted: pl.Series) -> None:
-        if not wanted.all():
-            dropped[table].append(parts[table][place].filter(~wanted))
-            parts[table][place] = parts[table][place].filter(wanted)
-
-    for place, rows in _exported(parts, "tasks"):
-        keep("tasks", place, rows["status"].is_null())
-    if any(_exported(parts, table) for table in WORK_TABLES):
-        for (table, place), rows in _versions(parts, downloads).group_by("table", "place"):
-            keep(table, place, rows["counts"])
-    return dropped
+def are_latest(work: pl.DataFrame) -> pl.Series:
+    """For each row of `WORK_SCHEMA`, that no later download supersedes it."""
+    is_repeated = work["answer_id"].hash().is_duplicated() & work["answer_id"].is_not_null()
+    if not is_repeated.any():
+        return ~is_repeated
+    ranks = _ranks(work)
+    repeated = work.filter(is_repeated).join(ranks, ["file", "version"], maintain_order="left")
+    return (~is_repeated).scatter(is_repeated.arg_true(), _are_latest(repeated))
 
 
-def apply_statuses(parts: Parts, keep_rejected: bool) -> tuple[pl.DataFrame, int]:
-    """Leave only plain rows in `parts`. Returns what was corrected, and how many were rejected.
-
-    Rejected work was read both as answers and as a skip, and the setting picks one of the two.
-    """
-    is_rejected, is_corrected = (
-        pl.col("status").eq_missing(status.value) for status in (Status.REJECTED, Status.CORRECTED)
-    )
-    corrections = [pl.DataFrame(schema={"task": pl.Int32, "user": pl.Int32})]
-    rejected = 0
-    for place, rows in _exported(parts, "answers"):
-        corrections.append(rows.filter(is_corrected).select("task", "user"))
-        rows = rows.filter(~is_corrected)
-        parts["answers"][place] = kept = rows if keep_rejected else rows.filter(~is_rejected)
-        rejected += rows.height - kept.height
-    for place, rows in _exported(parts, "events"):
-        parts["events"][place] = rows.filter(~is_rejected) if keep_rejected else rows
-    for table, batches in parts.items():
-        for place, rows in _exported(parts, table):
-            spent = (*EXPORT_COLUMNS, *NOT_NEEDED.get(table, ()))
-            batches[place] = rows.drop(spent, strict=False)
-    return pl.concat(corrections).unique(), rejected
-
-
-def describe(corrected: int, rejected: int) -> list[str]:
-    sentences = {
-        f"A reviewer overwrote {count(corrected, 'answer')}; each correction is a review, and "
-        "counts against the user's accuracy.": corrected,
-        f"The platform rejected {count(rejected, 'answer')}, and rejected work counts as skipped; "
-        "the setting 'keep_rejected' keeps its answers.": rejected,
-    }
-    return [sentence for sentence, number in sentences.items() if number]
-
-
-def describe_shared_forms(parts: Parts, files: Sequence[str]) -> list[str]:
+def describe_shared_forms(work: pl.DataFrame) -> list[str]:
     """Equal headings over other replies may be more of one survey, or another survey."""
     is_reply = pl.col("answer_id").str.starts_with(f"{forms.PLATFORM}:")
-    batches = [
-        rows.filter(is_reply).select("task", name=pl.lit(files[rows["file"][0]])).unique()
-        for _, rows in _exported(parts, "answers")
-        if rows.height
-    ]
-    if not batches:
-        return []
-    shared = pl.concat(batches).unique().filter(pl.col("task").is_duplicated())
+    replies = work.filter(is_reply, table="answers").select("task_id", "file").unique()
+    shared = replies.filter(pl.col("task_id").is_duplicated())
     if shared.is_empty():
         return []
     return [
-        f"The forms {listed(shared['name'].unique().sort())} have "
-        f"{count(shared['task'].n_unique(), 'question')} in common, and their replies were pooled. "
-        "If they are different surveys, give those columns different headings."
+        f"The forms {listed(shared['file'].unique().sort())} have "
+        f"{count(shared['task_id'].n_unique(), 'question')} in common, and their replies were "
+        "pooled. If they are different surveys, give those columns different headings."
     ]
-
-
-def _exported(parts: Parts, table: str) -> list[tuple[int, pl.DataFrame]]:
-    return [(place, rows) for place, rows in enumerate(parts[table]) if "status" in rows]
-
-
-def _versions(parts: Parts, downloads: Sequence[Download]) -> pl.DataFrame:
-    """Each exported row's `table` and `place`, and whether it `counts`."""
-    batches = [
-        rows.select("answer_id", "status", "revised", "time", "file", "line").with_columns(
-            table=pl.lit(table), place=pl.lit(place)
-        )
-        for table in WORK_TABLES
-        for place, rows in _exported(parts, table)
-    ]
-    work = pl.concat(batches)
-    work = work.join(_ranks(work, downloads), on="file", how="left", maintain_order="left")
-    counts = work["status"].ne_missing(Status.LEFT_OUT.value)
-    is_repeated = work["answer_id"].hash().is_duplicated() & work["answer_id"].is_not_null()
-    if is_repeated.any():
-        counts &= (~is_repeated).scatter(
-            is_repeated.arg_true(), _are_latest(work.filter(is_repeated))
-        )
-    return work.select("table", "place", counts=counts)
 
 
 def _are_latest(work: pl.DataFrame) -> pl.Series:
@@ -180,40 +99,25 @@ def _are_latest(work: pl.DataFrame) -> pl.Series:
     return work.select(pl.when(is_answer & is_recovered).then(is_own).otherwise(is_latest))[:, 0]
 
 
-def _ranks(work: pl.DataFrame, downloads: Sequence[Download]) -> pl.DataFrame:
-    """For each batch, as `file`, the rank of its `download`, from the oldest.
+def _ranks(work: pl.DataFrame) -> pl.DataFrame:
+    """For each version of a file, the rank of its `download`, from the oldest.
 
     A download is as new as the date in its path, or else as the newest thing that it tells of.
     """
-    batches = work.group_by("file").agg(newest=pl.max_horizontal(pl.max("time", "revised")))
-    names, versions = zip(*(downloads[file] for file in batches["file"]), strict=True)
-    days = [day and datetime.combine(day, time.min) for day in map(path_date, names)]
-    copies = [int(copy[1]) if (copy := BROWSER_COPY.search(name)) else 0 for name in names]
-    batches = batches.with_columns(name=pl.Series(names), version=pl.Series(versions))
-    newest = pl.max("newest").over("name")
-    ranks = batches.select(
-        "file",
-        day=pl.coalesce(pl.Series(days, dtype=TIME), newest.dt.truncate("1d")),
-        newest=newest,
-        copy=pl.Series(copies),
-        first=pl.min("file").over("name", "version"),
-    ).sort("day", "newest", "copy", "first")
-    return ranks.select("file", download=pl.col("first").rle_id())
 
+    def age(name: str, version: int, newest: datetime | None) -> tuple[object, ...]:
+        day, copy = path_date(name) or (newest or datetime.min).date(), BROWSER_COPY.search(name)
+        return (
+            day,
+            newest or datetime.min,
+            int(copy[1]) if copy else 0,
+            reading_order(name),
+            version,
+        )
 
-def unmentioned(code: str, dropped: Parts, parts: Parts) -> pl.Series:
-    """The task or user codes that only dropped rows name, such as an anonymous user's old name."""
-
-    def codes(source: Parts, *tables: str) -> pl.Series:
-        named = (rows[code].unique() for table in tables for rows in source[table] if code in rows)
-        return pl.concat([pl.Series(code, dtype=pl.Int32), *named]).unique()
-
-    gone = codes(dropped, *dropped)
-    if gone.is_empty():
-        return gone
-    # A superseded download listed its tasks too, so being listed does not keep those.
-    unanswered = (
-        codes(parts, "tasks").to_frame().join(codes(dropped, "answers").to_frame(), code, "anti")
-    )
-    kept = pl.concat([codes(parts, *WORK_TABLES, "users"), unanswered[code]])
-    return gone.filter(~gone.is_in(kept.implode()))
+    newest = pl.max_horizontal(pl.max("time", "revised")).alias("newest")
+    downloads = work.group_by("file", "version").agg(newest)
+    downloads = downloads.with_columns(pl.max("newest").over("file"))
+    in_order = sorted(downloads.rows(), key=lambda download: age(*download))
+    ranks = pl.DataFrame(in_order, downloads.schema, orient="row")
+    return ranks.drop("newest").with_row_index("download")

@@ -1,110 +1,76 @@
-"""Take in batches: keep the rows dated before the cutoff, and swap their ids for codes."""
+"""Take in a partition's rows: act on the status of exported work, and swap text for codes."""
 
-from collections import Counter
-from datetime import datetime
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from crowdmatch.models.compiled import map_in_threads
-from crowdmatch.readers.batch import Batch
-from crowdmatch.readers.source import quoted
-from crowdmatch.schemas import INPUTS, PREDICTIONS, REJECTS, TIME
+from crowdmatch.readers.status import Status
+from crowdmatch.schemas import GIVEN, INPUTS, TEXT, TIME
 from crowdmatch.settings import Settings
-from crowdmatch.staging import identity
-from crowdmatch.staging.clock import column_in_utc, path_time
-from crowdmatch.staging.codes import take
-from crowdmatch.staging.ids import without_point_zero
+from crowdmatch.staging.account import Account
 from crowdmatch.staging.options import OPTION_JOINER, encode_options
 from crowdmatch.staging.values import read_lists
 from crowdmatch.staging.vocabulary import Vocabulary
 
 CODE_OF = {"task_id": "task", "user_id": "user", "value": "value"}
-# Keeps an attribute that is called `time` or `task` apart from our own columns.
-ATTRIBUTE = "attribute:"
+CORRECTED = (
+    "answer",
+    "A reviewer overwrote {}; each correction is a review, and counts against the user's accuracy.",
+)
+REJECTED = (
+    "answer",
+    "The platform rejected {}, and rejected work counts as skipped; the setting 'keep_rejected' "
+    "keeps its answers.",
+)
 
 
 class Intake:
-    """All rows known at the cutoff, repeats included, in the order in which they were added."""
+    """The rows that were added, repeats included, in their order."""
 
-    def __init__(self, settings: Settings, cutoff: datetime | None) -> None:
-        self._settings = settings
-        self._cutoff = cutoff
-        self._vocabularies = {code: Vocabulary() for code in CODE_OF.values()}
+    def __init__(self, settings: Settings, account: Account) -> None:
+        self._settings, self._account = settings, account
+        self._vocabularies = {code: Vocabulary() for code in (*CODE_OF.values(), "file")}
         self._parts: dict[str, list[pl.DataFrame]] = {table: [] for table in INPUTS}
-        self.files: list[str] = []
-        self._downloads: list[identity.Download] = []
-        self.rejects: dict[str, list[pl.DataFrame]] = {table: [] for table in INPUTS}
-        self.rows_read: Counter[str] = Counter()
-        self.notes: list[str] = []
-        self.newest: datetime | None = None
-        """The time of the newest row that has one."""
+        self._corrections = [pl.DataFrame(schema={"task": pl.Int32, "user": pl.Int32})]
+        self.unanswered = pl.Series(dtype=TEXT)
+        """The task ids of the answers that were left out."""
 
-    def add(self, file: str, batch: Batch) -> None:
-        rows = self._known(self._set_attributes_apart(batch), file)
-        if batch.is_removed:
-            rows = rows.with_columns(removed=True)
-        if rows.height and batch.table != PREDICTIONS.name:
-            self._parts[batch.table].append(self._narrow(rows))
-            self.files.append(file)
-            self._downloads.append((file, batch.version))
-        if isinstance(newest := rows["time"].max(), datetime):
-            self.newest = max(newest, self.newest or newest)
-        rejects = self._known(batch.rejects, file) if batch.rejects.height else batch.rejects
-        if rejects.height:
-            self.rejects[batch.table].append(
-                REJECTS.conform(rejects.with_columns(file=pl.lit(file)))
-            )
-        if rows.height or rejects.height:
-            self.rows_read[batch.table] += rows.height + rejects.height
-            self.notes += batch.notes
-
-    def respell_ids(self) -> None:
-        """Once all rows are in, so that it does not matter how they were split into files."""
-        for code in ("task", "user"):
-            written = self._vocabularies[code].words()
-            meant = without_point_zero(written)
-            if meant is written or (changed := written.filter(written != meant)).is_empty():
-                continue
-            example = quoted(changed.sort()[0])
-            self.notes.append(f"The .0 was dropped from {code} ids such as {example}.")
-            self._rename(code, meant)
-
-    def resolve_work(self) -> pl.DataFrame:
-        """Keep the latest version of exported work. Returns the task and user of corrections."""
-        parts = self._parts
-        if identity.may_rename(parts):
-            self._rename("task", identity.meant_tasks(self.words("task"), parts))
-        dropped = identity.keep_latest(parts, self._downloads)
-        for code in ("task", "user"):
-            if len(gone := identity.unmentioned(code, dropped, parts)):
-                self._rename(code, self.words(code).scatter(gone, None))
-        self.notes += identity.describe_shared_forms(parts, self.files)
-        corrections, rejected = identity.apply_statuses(parts, self._settings.keep_rejected)
-        self.notes += identity.describe(corrections.height, rejected)
-        return corrections
-
-    def _rename(self, code: str, meant: pl.Series) -> None:
-        """Give each code the id that is `meant`. One that gets none goes, with its rows."""
-        if meant.equals(self.words(code)):
+    def add(self, table: str, rows: pl.DataFrame) -> None:
+        if "status" not in rows:
+            self._parts[table].append(self._coded(rows))
             return
-        self._vocabularies[code] = Vocabulary()
-        new = np.full(len(meant), -1, np.int32)
-        new[meant.is_not_null().to_numpy()] = self._vocabularies[code].encode(meant.drop_nulls())
-        for parts in self._parts.values():
-            for place, rows in enumerate(parts):
-                if code in rows:
-                    rows = rows.with_columns(pl.Series(code, take(new, rows[code].to_numpy())))
-                    parts[place] = rows.filter(pl.col(code) >= 0) if meant.has_nulls() else rows
+        has = {status: pl.col("status").eq_missing(status.value) for status in Status}
+        is_out = pl.col("status").is_not_null() if table == "tasks" else has[Status.LEFT_OUT]
+        if table == "answers":
+            self.unanswered = pl.concat([self.unanswered, rows.filter(is_out)["task_id"]])
+        rows = self._coded(rows.filter(~is_out))
+        # Rejected work was read both as answers and as a skip, and the setting picks one.
+        if table == ("events" if self._settings.keep_rejected else "answers"):
+            read, rows = rows.height, rows.filter(~has[Status.REJECTED])
+            self._account.tallies[REJECTED] += (read - rows.height) * (table == "answers")
+        if table == "answers":
+            self._corrections.append(rows.filter(has[Status.CORRECTED]).select("task", "user"))
+            rows = rows.filter(~has[Status.CORRECTED])
+        self._parts[table].append(rows.drop("status"))
+
+    def corrections(self) -> pl.DataFrame:
+        """The task and user of each answer that a reviewer overwrote."""
+        rows = pl.concat(self._corrections).unique()
+        self._account.tallies[CORRECTED] = rows.height
+        return rows
 
     def take(self, table: str) -> pl.DataFrame:
-        """A table's rows, each with a `time`. It lets go of them, to save memory."""
-        parts = self._parts.pop(table)
-        if parts:
-            return pl.concat(parts, how="diagonal")
-        empty = self._known(pl.DataFrame(schema=INPUTS[table].read_schema), "")
-        return self._narrow(empty)
+        """A table's rows, with all its columns. It lets go of them, to save memory."""
+        origin = {"tasks": {"file": TEXT, GIVEN: TEXT}, "events": {}}
+        schema = {**INPUTS[table].schema, "time": TIME}
+        schema |= origin.get(table, {"file": TEXT, "line": pl.UInt32()})
+        empty = self._coded(pl.DataFrame(schema=schema))
+        rows = pl.concat(self._parts.pop(table) or [empty], how="diagonal")
+        # Constant columns take no memory, and cost nothing to sort.
+        absent = {name: dtype for name, dtype in empty.schema.items() if name not in rows}
+        return rows.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in absent.items())
 
     def encode_options(self, options: pl.Series) -> dict[str, pl.Series]:
         return encode_options(options, self._vocabularies["value"])
@@ -119,52 +85,28 @@ class Intake:
         return read_lists(self.words("value"))
 
     def words(self, code: str) -> pl.Series:
-        """The text of each `task`, `user` or `value` code."""
+        """The text of each `task`, `user`, `value` or `file` code."""
         return self._vocabularies[code].words()
 
-    def ids(self, column: str) -> pl.DataFrame:
+    def ids(self, column: str, more: pl.Series | None = None) -> pl.DataFrame:
         """Every task or user id in order, beside its code."""
         vocabulary = self._vocabularies[CODE_OF[column]]
+        if more is not None:
+            vocabulary.encode(more)
         ids = vocabulary.words().sort()  # With the look-up, five times quicker than `arg_sort`.
         return pl.DataFrame({column: ids, CODE_OF[column]: vocabulary.encode(ids)})
 
-    @staticmethod
-    def _set_attributes_apart(batch: Batch) -> pl.DataFrame:
-        ours = INPUTS[batch.table].read_schema
-        return batch.rows.rename(
-            {name: ATTRIBUTE + name for name in batch.rows.columns if name not in ours}
-        )
-
-    def _known(self, rows: pl.DataFrame, file: str) -> pl.DataFrame:
-        """The rows dated before the cutoff. One without a time takes the date in its path."""
-        timezone = self._settings.timezone
-        times = [name for name, dtype in rows.schema.items() if dtype == TIME]
-        rows = rows.with_columns(column_in_utc(name, timezone) for name in times)
-        rows = rows.drop(f"{name}_zoned" for name in times)
-        if "time" not in times:
-            rows = rows.with_columns(time=pl.lit(None, TIME))
-        if undated := path_time(file, timezone):
-            rows = rows.with_columns(pl.col("time").fill_null(undated))
-        if self._cutoff is None or not (rows["time"] >= self._cutoff).any():
-            return rows
-        return rows.filter((pl.col("time") < self._cutoff).fill_null(True))
-
-    def _narrow(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Codes in place of text, and constants, which take no memory, for empty columns."""
-
+    def _coded(self, rows: pl.DataFrame) -> pl.DataFrame:
         def encode(column: str) -> pl.Series:
             code = CODE_OF[column]
             return pl.Series(code, self._vocabularies[code].encode(rows[column]))
 
-        is_exported = any(rows[name].count() for name in identity.EXPORT_COLUMNS if name in rows)
-        rows = rows if is_exported else rows.drop(identity.EXPORT_COLUMNS, strict=False)
         columns = [column for column in CODE_OF if column in rows]
         codes = map_in_threads(encode, columns, self._settings.thread_count)
+        if "file" in rows:
+            runs = rows["file"].rle().struct.unnest()
+            files = self._vocabularies["file"].encode(runs["value"])
+            codes.append(pl.Series("file", np.repeat(files, runs["len"].to_numpy())))
         if "options" in rows:  # Text is several times quicker to reorder than lists are.
             rows = rows.with_columns(pl.col("options").list.join(OPTION_JOINER))
-        empty = [pl.lit(None, cells.dtype).alias(cells.name) for cells in rows if not cells.count()]
-        rows = rows.with_columns(empty).drop(columns).with_columns(codes)
-        if "event" not in rows or is_exported:
-            rows = rows.with_columns(file=pl.lit(len(self.files), pl.Int32))
-        # Only a value can yet be rejected, and must say where it stood.
-        return rows if "value" in rows or is_exported else rows.drop("line")
+        return rows.with_columns(codes).drop("task_id", "user_id", strict=False)

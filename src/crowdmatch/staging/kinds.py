@@ -39,7 +39,7 @@ def decide_kinds(
     order of task, and `texts` is the value of each code.
     """
     stated = (tasks["kind"] == "numeric").alias("numeric")
-    if not stated.has_nulls() or not as_number(texts).count():
+    if not stated.has_nulls():
         return stated.fill_null(False), {}
     spans = (
         tasks.select("category", "kind", task=pl.int_range(pl.len(), dtype=pl.Int32))
@@ -61,10 +61,10 @@ def decide_kinds(
     return stated.fill_null(numeric), choices
 
 
-def describe_kinds(choices: Mapping[int, bool | None], categories: pl.Series) -> list[str]:
+def describe_kinds(guessed: Iterable[tuple[str, str, bool]]) -> list[str]:
     sentences = []
-    for numeric, reading, other in ((True, "numbers", "categorical"), (False, "labels", "numeric")):
-        names = [categories[code] for code in sorted(choices) if choices[code] == numeric]
+    for (kind, reading), other in zip(READINGS.items(), reversed(READINGS), strict=True):
+        names = [name for name, told, is_noted in guessed if is_noted and told == kind]
         if names:
             more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
             sentences.append(

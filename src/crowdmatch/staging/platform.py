@@ -8,11 +8,14 @@ from typing import Self
 
 import polars as pl
 
+from crowdmatch.errors import InputError
 from crowdmatch.staging.snapshot import Snapshot
 
 Tables = Mapping[str, pl.DataFrame | pl.LazyFrame]
 """What a step makes of one partition. Its `task`, `user` and `category` are that one's codes."""
 
+# Reliability has a row for every user in every category.
+MOST_PAIRS = 200_000_000
 # The window is the newest days with rows: at least this many, and enough to hold this many rows.
 WINDOW_DAYS = 30
 WINDOW_ROWS = 5_000_000
@@ -46,10 +49,17 @@ class Platform:
 
     at: datetime
     users: pl.DataFrame
-    """Like a snapshot's, with every user."""
+    """Row `user`, in order of id: user_id, lat, lon, blocked, paused."""
     categories: pl.Series
     partitions: Sequence[Partition]
     """In order of category. There is at least one."""
+
+    def __post_init__(self) -> None:
+        if self.users.height * len(self.categories) > MOST_PAIRS:
+            raise InputError(
+                f"{self.users.height:,} users in {len(self.categories):,} categories are over the "
+                f"limit of {MOST_PAIRS:,} pairs; is the column 'category' the right one?"
+            )
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> Self:

@@ -7,18 +7,14 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from crowdmatch.staging.counts import RowCounts
-
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     """Codes are Int32 row numbers, and times are UTC without a zone. No row repeats another."""
 
     at: datetime
-    as_of: datetime | None
-    """The last second that it covers, in the `timezone`. None if no row is dated."""
     users: pl.DataFrame
-    """Row `user`, in order of id: user_id, lat, lon, blocked, paused."""
+    """Row `user`, in order of id: user_id and blocked. The platform has the other columns."""
     categories: pl.Series
     """Item `category`, in order of name."""
     labels: pl.Series
@@ -41,25 +37,13 @@ class Snapshot:
     """Like `gold`."""
     corrections: pl.DataFrame
     """Answers that a reviewer overwrote, of which we know only that they were wrong: task, user."""
+    set_aside: pl.DataFrame
+    """Blocked users' answers: task, user."""
     events: pl.DataFrame
     """In no order: user, task, event, time, lat, lon."""
     completions: pl.DataFrame
     """In order of user and category, where there is any work: user, category, finished,
     abandoned."""
-    rejects: pl.DataFrame
-    """The `rejects` output."""
-    counts: RowCounts
-    """What became of the rows dated before `at`."""
-    guessed_kinds: dict[str, str]
-    """By name, the categories whose kind was told from answers that include numbers."""
-    decisions: tuple[str, ...]
-    """What was decided on the user's behalf, a sentence each."""
-    warnings: tuple[str, ...]
-    """What a person should look at."""
-
-    @property
-    def rows_read(self) -> dict[str, int]:
-        return self.counts.rows_read
 
     @property
     def tables(self) -> dict[str, pl.DataFrame | pl.LazyFrame]:

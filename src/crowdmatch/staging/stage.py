@@ -1,43 +1,41 @@
-"""From batches of rows to a snapshot: the order in which the rules apply."""
+"""From rows to a snapshot: the order in which the rules apply."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 import polars as pl
 
 from crowdmatch.readers import Batch, read_tables
-from crowdmatch.schemas import PREDICTIONS
 from crowdmatch.settings import Settings
 from crowdmatch.staging import clock
-from crowdmatch.staging.blocked import describe_set_aside, without_blocked
-from crowdmatch.staging.catalogue import Catalogue, make_catalogue
+from crowdmatch.staging.account import Account, Statement, draw_up
 from crowdmatch.staging.completions import count_completions
-from crowdmatch.staging.counts import RowCounts
+from crowdmatch.staging.cutoff import REJECTS, Rows, before, rows_of
+from crowdmatch.staging.deduplicate import distinct, latest
+from crowdmatch.staging.dimensions import make_dimensions
 from crowdmatch.staging.intake import Intake
-from crowdmatch.staging.kinds import (
-    decide_kinds,
-    describe_flips,
-    describe_kinds,
-    kinds_by_name,
-)
-from crowdmatch.staging.latest import distinct, latest
-from crowdmatch.staging.rejects import as_rejects, gather_rejects
+from crowdmatch.staging.outline import Outline, gather, outline_of
+from crowdmatch.staging.resolve import WITH_VALUES, resolve_values
+from crowdmatch.staging.rulings import Rulings, listed_users, make_rulings
 from crowdmatch.staging.snapshot import Snapshot
-from crowdmatch.staging.undated import describe_overruled
-from crowdmatch.staging.values import Values, describe_drawings, with_drawn, without_abstentions
 
 Source = tuple[str, Batch]
 """A file's name, and rows from it."""
 
-WITH_VALUES = ("answers", "gold", "reviews")
+PARTITIONED = (*WITH_VALUES, "events", "tasks")
+"""The tables whose rows go to the partition of their task."""
 TASK_COLUMNS = ("answers_needed", "opens_at", "closes_at", "payment", "lat", "lon", "text")
-SECOND, DAY = timedelta(seconds=1), timedelta(days=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Staged(Snapshot, Statement):
+    """Logs that are staged in memory, as one partition."""
 
 
 def stage_frames(
     frames: Mapping[str, object], settings: Settings, at: datetime | None = None
-) -> Snapshot:
+) -> Staged:
     return stage(frame_sources(frames, settings), settings, at)
 
 
@@ -48,129 +46,104 @@ def frame_sources(frames: Mapping[str, object], settings: Settings) -> Iterator[
             yield from ((table, batch) for batch in read_tables(frame, table, settings))
 
 
-def stage(
-    sources: Iterable[Source],
-    settings: Settings,
-    at: datetime | None = None,
-    replaced: Mapping[str, int] | None = None,
-) -> Snapshot:
+def stage(sources: Iterable[Source], settings: Settings, at: datetime | None = None) -> Staged:
     """What is known at `at`, a UTC time, from sources that come in order of path.
 
-    Without `at` every row counts, and what has closed is judged by the clock. `replaced` counts,
-    by table, further rows that later versions of their files have superseded.
+    Without `at` every row counts, and what has closed is judged by the clock.
     """
     cutoff = at and clock.to_utc(at, "UTC")
-    intake = Intake(settings, cutoff)
+    parts, outlines = [], []
     for file, batch in sources:
-        intake.add(file, batch)
-    intake.respell_ids()
-    corrections = intake.resolve_work()
+        for table, rows in rows_of(file, batch, settings.timezone):
+            if (known := before(rows, cutoff)).height:
+                parts.append((table, known))
+                outlines.append(outline_of(table, known, batch.notes))
+    return stage_rows(parts, outlines, cutoff, {}, settings)
+
+
+def stage_rows(
+    parts: Sequence[Rows],
+    outlines: Sequence[Outline],
+    cutoff: datetime | None,
+    replaced: Mapping[str, int],
+    settings: Settings,
+) -> Staged:
     at = cutoff or clock.now()
+    rulings, users, account = rule_on(outlines, at, settings)
+    ruled = (
+        (table, rulings.on(place, outlines[place]).apply(table, rows))
+        for place, (table, rows) in enumerate(parts)
+        if table in PARTITIONED
+    )
+    snapshot = stage_partition(ruled, users, at, cutoff is not None, settings, account)
+    snapshot = replace(snapshot, completions=count_completions(snapshot.tables, at, settings))
+    return Staged(**vars(snapshot), **vars(draw_up(account, cutoff, replaced, settings)))
 
+
+def rule_on(
+    outlines: Sequence[Outline], at: datetime, settings: Settings
+) -> tuple[Rulings, pl.DataFrame, Account]:
+    """What is settled before any partition is staged, with the listed users."""
+    account = Account()
+    for outline in outlines:
+        account.rows_read += outline.rows_read
+        account.notes += outline.notes
+        account.times += filter(None, [outline.newest])
+    if (rejects := gather(outlines, REJECTS, pl.Schema()).collect()).height:
+        account.rejects.append(rejects)
+    rulings = make_rulings(outlines, at, settings, account)
+    return rulings, listed_users(outlines, rulings, account), account
+
+
+def stage_partition(
+    parts: Iterable[Rows],
+    users: pl.DataFrame,
+    at: datetime,
+    is_night: bool,
+    settings: Settings,
+    account: Account,
+) -> Snapshot:
+    """All the rows of some tasks, after the rulings. The `completions` are left to be counted.
+
+    `users` has user_id, blocked and any other columns, and adds to those whom the rows mention.
+    """
+    intake = Intake(settings, account)
+    for table, some in parts:
+        intake.add(table, some)
     rows = {table: intake.take(table) for table in (*WITH_VALUES, "events")}
-    catalogue = make_catalogue(intake, [*rows.values(), corrections], at, settings)
-    rows = {table: catalogue.recode(rows.pop(table)) for table in list(rows)}
+    rows["corrections"] = intake.corrections()
+    known = make_dimensions(intake, rows.values(), users, at, settings, account)
+    rows = {table: known.recode(rows.pop(table)) for table in list(rows)}
+    corrections = rows.pop("corrections").sort("task", "user")
     events = distinct(rows.pop("events").select("user", "task", "event", "time", "lat", "lon"))
-    rows["answers"], set_aside = without_blocked(rows["answers"], catalogue.users["blocked"])
-    corrections = catalogue.recode(corrections).sort("task", "user")
-    for table in WITH_VALUES:
-        rows[table] = without_abstentions(rows[table], intake.values(), settings.abstain)
-
-    counted = {table: _latest_values(rows[table], table, settings) for table in WITH_VALUES}
-    numeric, choices = decide_kinds(catalogue.tasks, counted.values(), intake.values(), settings)
-    kinds = kinds_by_name(choices, catalogue.categories)
-    warnings = list(catalogue.warnings)
-    if cutoff and kinds:
-        before = _kinds_before(cutoff - DAY, counted.values(), catalogue, intake, settings)
-        warnings += describe_flips(before, kinds)
-    tasks = catalogue.tasks.with_columns(numeric=numeric)
-    values = Values(intake.values(), tasks)
-    for table in WITH_VALUES:
-        usable = _without_faults(table, rows[table], values, catalogue, intake)
-        if usable is not None:  # An earlier answer stands in for one that was rejected.
-            rows[table], counted[table] = usable, _latest_values(usable, table, settings)
-        if table != "answers":
-            warnings += describe_overruled(rows[table], tasks, intake)
-        del rows[table], usable
-    tasks = with_drawn(tasks, counted["answers"], intake.lists["drawn"])
-    used = {table: kept.height for table, kept in counted.items()} | {"events": events.height}
-    (answers, gold, reviews), labels, options = values.resolve(list(map(counted.pop, WITH_VALUES)))
-
-    finished = pl.concat([answers.select("task", "user"), set_aside, corrections])
-    decisions = [
-        *describe_set_aside(set_aside),
-        *describe_drawings(tasks),
-        *intake.notes,
-        *describe_kinds(choices, catalogue.categories),
-        *catalogue.decisions,
-    ]
+    account.rows_used["events"] = events.height
+    rows["answers"], set_aside = _without_blocked(rows["answers"], known.users, account)
+    tasks, labels = resolve_values(rows, known, intake, at if is_night else None, settings, account)
     return Snapshot(
         at=at,
-        as_of=_as_of(intake.newest, cutoff, settings),
-        users=catalogue.users.select("user_id", "lat", "lon", "blocked", "paused"),
-        categories=catalogue.categories,
+        users=known.users.drop("user"),
+        categories=known.categories,
         labels=labels,
-        tasks=tasks.select("task_id", "category", "numeric", "drawn", options, *TASK_COLUMNS),
+        tasks=tasks.select("task_id", "category", "numeric", "drawn", "options", *TASK_COLUMNS),
         long_options=tasks["long_options"],
-        attributes=catalogue.attributes,
-        answers=answers.select("task", "user", "label", "number", "time", "started"),
-        gold=gold.select("task", "label", "number", "time"),
-        reviews=reviews.select("task", "label", "number", "time"),
+        attributes=known.attributes,
+        answers=rows["answers"].select("task", "user", "label", "number", "time", "started"),
+        gold=rows["gold"].select("task", "label", "number", "time"),
+        reviews=rows["reviews"].select("task", "label", "number", "time"),
         corrections=corrections,
+        set_aside=set_aside,
         events=events,
-        completions=count_completions(finished, events, tasks, at, settings),
-        rejects=gather_rejects(intake.rejects, intake.rows_read, settings),
-        counts=_count_rows(intake, used | catalogue.rows_used, replaced or {}, set_aside.height),
-        guessed_kinds=kinds,
-        decisions=tuple(dict.fromkeys(decisions)),
-        warnings=tuple(warnings),
+        completions=pl.DataFrame(),
     )
 
 
-def _as_of(newest: datetime | None, cutoff: datetime | None, settings: Settings) -> datetime | None:
-    """A review with this time overrules all that is known, and yet begins no new night."""
-    if newest is None:
-        return None
-    moment = cutoff - SECOND if cutoff else min(newest + SECOND, clock.now())
-    return clock.in_zone(moment.replace(microsecond=0), settings.timezone)
-
-
-def _count_rows(
-    intake: Intake, used: dict[str, int], replaced: Mapping[str, int], set_aside: int
-) -> RowCounts:
-    rejected = {table: sum(map(len, parts)) for table, parts in intake.rejects.items()}
-    kept = intake.rows_read[PREDICTIONS.name] - rejected[PREDICTIONS.name]
-    return RowCounts.of(
-        intake.rows_read + Counter(replaced), used | {PREDICTIONS.name: kept}, rejected, set_aside
-    )
-
-
-def _kinds_before(
-    moment: datetime,
-    tables: Iterable[pl.DataFrame],
-    catalogue: Catalogue,
-    intake: Intake,
-    settings: Settings,
-) -> dict[str, str]:
-    """What the rows dated before `moment` gave, whether or not a night ran then."""
-    was_known = (pl.col("time") < moment).fill_null(True)
-    earlier = (rows.select("task", "value", "time").filter(was_known) for rows in tables)
-    _, choices = decide_kinds(catalogue.tasks, earlier, intake.values(), settings)
-    return kinds_by_name(choices, catalogue.categories)
-
-
-def _latest_values(rows: pl.DataFrame, table: str, settings: Settings) -> pl.DataFrame:
-    rows = rows.drop("file", "line", "expert_id", strict=False)
-    return latest(rows, "task", "user" if table == "answers" else None, settings.thread_count)
-
-
-def _without_faults(
-    table: str, rows: pl.DataFrame, values: Values, catalogue: Catalogue, intake: Intake
-) -> pl.DataFrame | None:
-    """Reject the rows whose value their task cannot take. None when there are no such rows."""
-    faults = values.faults(rows)
-    if faults.is_empty():
-        return None
-    faulty = rows[faults["index"]].with_columns(faults["reason"])
-    intake.rejects[table].append(as_rejects(faulty, catalogue, intake))
-    return rows.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(faults["index"].implode()))
+def _without_blocked(
+    answers: pl.DataFrame, users: pl.DataFrame, account: Account
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A blocked user's answers do not count, whenever they were given."""
+    if not users["blocked"].any():
+        return answers, answers.select("task", "user").clear()
+    is_blocked = users["blocked"].gather(answers["user"])
+    set_aside = latest(answers.select("task", "user").filter(is_blocked), "task", "user")
+    account.set_aside.update(dict(users["user_id"].gather(set_aside["user"]).value_counts().rows()))
+    return answers.filter(~is_blocked), set_aside

@@ -4,16 +4,20 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.models.arrays import Codes, Counts
-from crowdmatch.phrases import count
 from crowdmatch.readers.cells import CHOICE_SEPARATOR, as_text, spell
 from crowdmatch.readers.lists import NOTHING_HERE, parse_list, shape_of
 from crowdmatch.readers.slices import in_slices
 from crowdmatch.staging.codes import compact, take
+from crowdmatch.staging.deduplicate import latest
 from crowdmatch.staging.kinds import as_number
-from crowdmatch.staging.latest import latest
 
 NOT_A_NUMBER = "the category is numeric, and this is not a finite number"
 NOT_AN_OPTION = "this is not among the task's options"
+DRAWN = (
+    "task",
+    "The boxes, points, spans or shapes of {} were compared by their labels only, not their "
+    "positions, so without gold none of them is settled.",
+)
 # Beyond this, squares and sums of answers overflow.
 LARGEST_NUMBER = 1e100
 UNLABELLED: dict[str | None, str] = {
@@ -67,15 +71,6 @@ def with_drawn(tasks: pl.DataFrame, answers: pl.DataFrame, is_drawn: pl.Series) 
         drawn.scatter(answers["task"].filter(is_drawn.gather(answers["value"])).unique(), True)
     text = pl.when(drawn).then("text").otherwise(as_text(tasks["text"]))
     return tasks.with_columns(drawn=drawn, text=text)
-
-
-def describe_drawings(tasks: pl.DataFrame) -> list[str]:
-    if not (drawn := int(tasks["drawn"].sum())):
-        return []
-    return [
-        f"The boxes, points, spans or shapes of {count(drawn, 'task')} were compared by their "
-        "labels only, not their positions, so without gold none of them is settled."
-    ]
 
 
 def label_key(text: pl.Series) -> pl.Series:

@@ -1,7 +1,7 @@
 """One file in the warehouse: add a version to it, and work out which of its rows count."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
@@ -13,10 +13,10 @@ import polars as pl
 from crowdmatch.readers import Batch
 from crowdmatch.schemas import UPDATED_BY_COLUMN
 from crowdmatch.store.counting import Fate, edited_tables, fates, restated, withdrawn_lines
-from crowdmatch.store.database import BATCH_ROWS, Warehouse
-from crowdmatch.store.ranges import COUNTED_SCHEMA, RANGE_SCHEMA, in_batches, to_ranges, to_rows
+from crowdmatch.store.database import Warehouse
+from crowdmatch.store.ranges import COUNTED_SCHEMA, RANGE_SCHEMA, to_ranges, to_rows
 from crowdmatch.store.row_index import RowIndex
-from crowdmatch.store.tables import REJECTS, STORED, attribute_names, to_batches, to_stored
+from crowdmatch.store.tables import REJECTS, STORED, attribute_names, to_stored
 from crowdmatch.store.versions import StoredFile, Version
 
 QUARTER_HOUR = "15m"
@@ -172,20 +172,6 @@ class History:
             )
             self._edits[pair] = edited_tables(*both)
         return self._edits[pair]
-
-
-def counted_batches(
-    file: StoredFile, ranges: pl.DataFrame, warehouse: Warehouse
-) -> Iterator[Batch]:
-    """The rows in some of a file's counted ranges, the oldest version's first."""
-    versions = {version.version_id: version for version in file.versions}
-    parts = ranges.partition_by("version_id", "table_name", "closed", as_dict=True)
-    for (version_id, table, closed), part in sorted(parts.items(), key=lambda item: item[0][0]):
-        version = versions[version_id]
-        for some in in_batches(part, BATCH_ROWS):
-            rows = warehouse.rows(table, some).drop("range")
-            batches = to_batches(table, rows, version.attributes, version.notes)
-            yield from (replace(batch, version=version_id, is_removed=closed) for batch in batches)
 
 
 def _quarters(rows: pl.DataFrame, table: str) -> pl.DataFrame:

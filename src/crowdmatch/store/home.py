@@ -37,13 +37,17 @@ class Home:
 
     @property
     def private(self) -> Path:
-        """Locks, records of runs and scratch space. No result depends on them."""
+        """Locks, records of runs, the cache and scratch space. No result depends on them."""
         return self.root / ".crowdmatch"
 
     @property
     def editions(self) -> Path:
         """The folders that the links in `out` lead to. None changes once it is published."""
         return self.root / "editions"
+
+    @property
+    def cache(self) -> Path:
+        return self.private / "cache"
 
     @property
     def scratch(self) -> Path:

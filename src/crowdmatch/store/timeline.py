@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date, timedelta
 from statistics import median
@@ -13,13 +11,10 @@ import polars as pl
 from crowdmatch.readers.names import path_date, reading_order
 from crowdmatch.schemas import TEXT
 from crowdmatch.settings import Settings
-from crowdmatch.settings.operating import OperatingSettings
-from crowdmatch.staging import Snapshot, Source, clock, stage
+from crowdmatch.staging import Staged, clock
 from crowdmatch.store.database import Warehouse
-from crowdmatch.store.history import counted_batches
 from crowdmatch.store.manifest import VERSION, InputFile
 from crowdmatch.store.strays import describe_strays, last_real_day
-from crowdmatch.store.tables import REJECTS
 
 # A day's volume is unusual when it is this many times off the median of the days before it.
 VOLUME_FACTOR = 3
@@ -34,7 +29,7 @@ class Night:
 
     date: date
     timeline: "Timeline"
-    snapshot: Snapshot
+    snapshot: Staged
 
 
 class Timeline:
@@ -42,7 +37,7 @@ class Timeline:
         self._settings = settings
         # Of two rows with one time, that of the later file counts.
         files = sorted(warehouse.files(), key=lambda file: (reading_order(file.name), file.present))
-        self._files = {file.file_id: file for file in files}
+        self.files = {file.file_id: file for file in files}
         names = pl.DataFrame(
             [(file.file_id, file.name, path_date(file.name)) for file in files],
             {"file_id": pl.Int32, "name": TEXT, "path_date": pl.Date},
@@ -64,9 +59,8 @@ class Timeline:
 
     def fingerprint(self, night: date) -> str:
         """Equal for two runs of a night only if they must give equal tables."""
-        settings = self._settings.model_dump(mode="json", exclude={*OperatingSettings.model_fields})
         rows = self._seen(night).drop("file_id", "first_line").write_csv()
-        text = json.dumps([VERSION, str(night), settings, rows], sort_keys=True)
+        text = json.dumps([VERSION, str(night), self._settings.of_results, rows], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()
 
     def inputs(self, night: date) -> list[InputFile]:
@@ -75,35 +69,17 @@ class Timeline:
         return [
             InputFile(name=name, sha256=version.sha256, bytes=version.bytes, rows=rows)
             for file_id, name, rows in counts.iter_rows()
-            for version in self._files[file_id].live_versions[-1:]
+            for version in self.files[file_id].live_versions[-1:]
         ]
 
-    def snapshot(self, night: date, warehouse: Warehouse) -> Snapshot:
-        """Rows that later versions replaced or removed are counted, and never read."""
-        replaced = _by_table(self._all_slots.filter(_is_seen(night), "replaced"))
-        end = clock.end_of(night, self._settings.timezone)
-        return stage(self.sources(night, warehouse), self._settings, end, replaced)
+    def seen_tables(self, night: date) -> pl.DataFrame:
+        """Each `file_id` and `table_name` that the night sees any rows of, in reading order."""
+        return self._seen(night).select("file_id", "table_name").unique(maintain_order=True)
 
-    def row_counts(self, night: date) -> dict[str, int]:
-        return _by_table(self._seen(night))
-
-    def sources(self, night: date, warehouse: Warehouse) -> Iterator[Source]:
-        """The rows of the files that the night sees any of, in order of path."""
-        sources = self._sources(night, warehouse)
-        with ThreadPoolExecutor(1) as reader:  # The next batch is read while this one is staged.
-            coming = reader.submit(next, sources, None)
-            while source := coming.result():
-                coming = reader.submit(next, sources, None)
-                yield source
-
-    def _sources(self, night: date, warehouse: Warehouse) -> Iterator[Source]:
-        counted = warehouse.counted().partition_by("file_id", as_dict=True)
-        tables = pl.col("table_name").unique()
-        seen = self._seen(night).group_by("file_id", maintain_order=True).agg(tables)
-        for file_id, names in seen.iter_rows():
-            file = self._files[file_id]
-            ranges = counted[file_id,].filter(pl.col("table_name").is_in([*names, REJECTS]))
-            yield from ((file.name, batch) for batch in counted_batches(file, ranges, warehouse))
+    def replaced(self, night: date) -> dict[str, int]:
+        """By table, the rows that later versions replaced or removed. They are never read."""
+        rows = self._all_slots.filter(_is_seen(night), "replaced")
+        return dict(rows.group_by("table_name").agg(pl.sum("row_count")).iter_rows())
 
     def daily_rows(self, table: str) -> dict[date, int]:
         dated = self._slots.filter(pl.col("day").is_not_null(), table_name=table)
@@ -125,10 +101,6 @@ class Timeline:
 
     def _seen(self, night: date) -> pl.DataFrame:
         return self._slots.filter(_is_seen(night))
-
-
-def _by_table(slots: pl.DataFrame) -> dict[str, int]:
-    return dict(slots.group_by("table_name").agg(pl.sum("row_count")).iter_rows())
 
 
 def _is_seen(night: date) -> pl.Expr:

@@ -1,0 +1,128 @@
+"""Sort each extract's rows by the category of their task, anew only where that has changed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from crowdmatch.schemas import TIME
+from crowdmatch.staging.dimensions import UNCATEGORISED
+from crowdmatch.staging.outline import Outline, gather
+from crowdmatch.staging.rulings import GUESSED, TASK_SCHEMA, Rulings
+from crowdmatch.staging.stage import PARTITIONED
+from crowdmatch.staging.updates import gives, removed_first
+from crowdmatch.store.cache import Cache, Entry, digest
+from crowdmatch.store.segments import Extract, task_keys
+
+# A partition reads only its own part of a file, to within this many rows.
+ROW_GROUP = 1 << 14
+
+
+@dataclass(frozen=True)
+class Split:
+    extract: Extract
+    entry: Entry
+    """Holds the `rows` in order of category, and a row of `pieces` for each category."""
+    orders: Entry | None
+    """The `routes` and `rulings` to make it by, unless it is made."""
+
+
+def route(
+    extracts: Sequence[Extract],
+    outlines: Sequence[Outline],
+    rulings: Rulings,
+    cache: Cache,
+    scratch: Cache,
+) -> Iterator[Split]:
+    categories = _TaskCategories(outlines, rulings)
+    for place, (extract, outline) in enumerate(zip(extracts, outlines, strict=True)):
+        if extract.table not in PARTITIONED or not outline.rows_read.total():
+            continue
+        own = rulings.on(place, outline)
+        if own.meant["task_id"].is_empty():
+            keys = extract.entry.load("task_keys").to_series()
+        else:
+            ids = own.respell(extract.entry["task_id"], "task_id").collect().to_series()
+            keys = task_keys(ids).unique().sort()
+        codes = categories.of(keys)
+        entry = cache.entry("split", extract.entry, categories.hashes.gather(codes), vars(own))
+        orders = None
+        if not entry.exists():
+            routes = pl.DataFrame([keys, categories.names.gather(codes)])
+            orders = scratch.entry("orders", entry).save({"routes": routes, "rulings": own})
+        yield Split(extract, entry, orders)
+
+
+def split(job: Split) -> None:
+    assert job.orders
+    rulings: Rulings = job.orders.load("rulings")
+    rows = rulings.apply(job.extract.table, job.extract.entry.load("rows"))
+    routes = job.orders.load("routes")
+    names = routes["category"].unique().sort()
+    routes = routes.select("key", code=pl.col("category").cast(pl.Enum(names)).to_physical())
+    keys = task_keys(rows["task_id"]).to_frame()
+    code = keys.join(routes, "key", "left", maintain_order="left")["code"].to_numpy()
+    rows, sizes = rows[np.argsort(code, kind="stable")], np.bincount(code, minlength=len(names))
+    starts = np.cumsum(sizes) - sizes
+    hashes = rows.hash_rows().to_numpy()
+    limits = [pl.col(name).dt.date() for name in ("opens_at", "closes_at") if name in rows]
+    facts = rows.group_by(code=pl.lit(np.repeat(np.arange(len(names)), sizes))).agg(
+        newest=pl.max("time").cast(TIME),
+        limits=pl.concat([pl.lit(None, pl.Date), *limits]).drop_nulls().unique(),
+    )
+    pieces = (
+        facts.sort("code")
+        .drop("code")
+        .with_columns(
+            category=names,
+            start=starts,
+            size=sizes,
+            content=pl.Series(
+                digest(str(rows.schema), part) for part in np.split(hashes, starts[1:])
+            ),
+        )
+    )
+    job.entry.save({"rows": rows, "pieces": pieces}, ROW_GROUP)
+
+
+class _TaskCategories:
+    """The rule of `apply_updates` for one column, on twelve bytes a task."""
+
+    def __init__(self, outlines: Sequence[Outline], rulings: Rulings) -> None:
+        listed = rulings.respell(gather(outlines, "tasks", TASK_SCHEMA), "task_id")
+        listed = listed.filter(gives("category")).select("task_id", "category", "time", "removed")
+        listed = listed.with_columns(
+            key=pl.col("task_id").map_batches(task_keys, pl.UInt64, is_elementwise=True),
+            category=pl.col("category").fill_null(UNCATEGORISED).cast(self._dtype),
+        )
+        rows = listed.drop("task_id").collect(engine="streaming")
+        if rows["removed"].count():
+            rows = removed_first(rows.lazy()).collect()
+        rows = rows.sort("time", maintain_order=True).select("key", "category")
+        guessed = rulings.guessed
+        rows.vstack(
+            guessed.select(
+                task_keys(guessed["task_id"]), category=pl.col(GUESSED).cast(self._dtype)
+            ),
+            in_place=True,
+        )
+        rows = rows.sort("key", maintain_order=True)
+        rows = rows.filter(pl.col("key").ne_missing(pl.col("key").shift(-1)))
+        self._keys, self._codes = rows["key"].to_numpy(), rows["category"].to_physical().to_numpy()
+        self._unlisted = pl.Series([UNCATEGORISED], dtype=self._dtype)
+        self.names = self._dtype.categories.to_series().alias("category")
+        self.hashes = self.names.hash()
+
+    @cached_property
+    def _dtype(self) -> pl.Categorical:
+        return pl.Categorical(pl.Categories.random())
+
+    def of(self, keys: pl.Series) -> np.ndarray:
+        """Places in `names`."""
+        unlisted, wanted = self._unlisted.to_physical().item(), keys.to_numpy()
+        if not len(self._keys):
+            return np.full(len(wanted), unlisted)
+        place = self._keys.searchsorted(wanted).clip(max=len(self._keys) - 1)
+        return np.asarray(np.where(self._keys[place] == wanted, self._codes[place], unlisted))
