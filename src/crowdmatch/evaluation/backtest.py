@@ -14,9 +14,9 @@ import polars as pl
 
 from crowdmatch.errors import InputError
 from crowdmatch.models.arrays import Codes
-from crowdmatch.models.preference.records import LONG_AGO
+from crowdmatch.models.preference.dataset import LONG_AGO
 from crowdmatch.recommending import Plan, plan_offers, score_block
-from crowdmatch.recommending.past import preference_matrix
+from crowdmatch.recommending.interactions import preference_matrix
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Snapshot, clock
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.models.arrays import Codes
-from crowdmatch.models.preference.model import Cause
+from crowdmatch.models.preference.interface import Cause
 from crowdmatch.recommending.plan import Plan
 from crowdmatch.settings import Settings
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from crowdmatch.models.preference.scores import combine
+from crowdmatch.models.preference.score_rules import combine
 from crowdmatch.recommending.gold import mix_in_gold
 from crowdmatch.recommending.plan import Plan
 from crowdmatch.recommending.reasons import reasons

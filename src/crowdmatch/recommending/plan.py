@@ -8,18 +8,18 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from crowdmatch.models.arrays import Codes, Mask
-from crowdmatch.models.preference.features import base_of, task_features
+from crowdmatch.models.preference.dataset import Catalogue, Singles, Visits
 from crowdmatch.models.preference.habits import Habits
 from crowdmatch.models.preference.hybrid import HybridPreference
-from crowdmatch.models.preference.learnt import LearntPreference
-from crowdmatch.models.preference.model import PreferenceModel
+from crowdmatch.models.preference.interface import PreferenceModel
+from crowdmatch.models.preference.pair_features import base_of, task_features
 from crowdmatch.models.preference.places import ground_km
-from crowdmatch.models.preference.records import Catalogue, Singles, Visits
-from crowdmatch.recommending.catalogue import catalogue_of
-from crowdmatch.recommending.crowd import Crowd
-from crowdmatch.recommending.openness import offerable_tasks
-from crowdmatch.recommending.past import Past, uptake
-from crowdmatch.recommending.replay import Replay
+from crowdmatch.models.preference.ranker import LearntPreference
+from crowdmatch.recommending.interactions import Past, uptake
+from crowdmatch.recommending.open_tasks import offerable_tasks
+from crowdmatch.recommending.task_features import catalogue_of
+from crowdmatch.recommending.training_set import Replay
+from crowdmatch.recommending.user_features import Crowd
 from crowdmatch.settings import Settings
 from crowdmatch.staging.snapshot import Snapshot
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from crowdmatch.models.preference.model import Cause
+from crowdmatch.models.preference.interface import Cause
 from crowdmatch.models.preference.places import ground_km
 from crowdmatch.recommending.plan import Plan
 from crowdmatch.staging.dimensions import UNCATEGORISED

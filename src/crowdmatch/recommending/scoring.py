@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from crowdmatch.models.preference.records import Singles
+from crowdmatch.models.preference.dataset import Singles
 from crowdmatch.recommending.plan import Plan
 from crowdmatch.recommending.shortlisting import Shortlister
 from crowdmatch.settings import Settings

@@ -8,8 +8,8 @@ import polars as pl
 
 from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.preference import shortlist
-from crowdmatch.models.preference.records import Singles, starts_of
-from crowdmatch.models.preference.scores import combine
+from crowdmatch.models.preference.dataset import Singles, starts_of
+from crowdmatch.models.preference.score_rules import combine
 from crowdmatch.recommending.plan import Plan
 from crowdmatch.settings import Settings
 

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.models.arrays import Codes
-from crowdmatch.models.preference.draft import Candidates, Drafters, Rounds, draft
-from crowdmatch.models.preference.records import starts_of
-from crowdmatch.models.preference.scores import combine
+from crowdmatch.models.preference.allocation import Candidates, Drafters, Rounds, draft
+from crowdmatch.models.preference.dataset import starts_of
+from crowdmatch.models.preference.score_rules import combine
 from crowdmatch.recommending.plan import Plan
 from crowdmatch.settings import Settings
 

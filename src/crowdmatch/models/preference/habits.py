@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from crowdmatch.models.arrays import Codes, Counts
-from crowdmatch.models.preference.records import History, Singles, Visits, ranges, starts_of
-from crowdmatch.models.preference.walks import count_before
+from crowdmatch.models.preference.dataset import History, Singles, Visits, ranges, starts_of
+from crowdmatch.models.preference.kernels import count_before
 
 TASKS_REMEMBERED = 150
 HALF_LIFE_DAYS = 30

@@ -17,9 +17,9 @@ from scipy.special import expit
 
 from crowdmatch.models.arrays import Codes, Mask
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.preference.model import Cause, Judgement
+from crowdmatch.models.preference.dataset import Catalogue, History, Singles, Visits, owners_of
+from crowdmatch.models.preference.interface import Cause, Judgement
 from crowdmatch.models.preference.places import chord_km
-from crowdmatch.models.preference.records import Catalogue, History, Singles, Visits, owners_of
 from crowdmatch.settings import Settings
 
 SELECTED, PASSED_OVER = 1.0, 0.5

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from crowdmatch.models.arrays import Floats, Mask
-from crowdmatch.models.preference.records import CATEGORY, Columns, Singles
+from crowdmatch.models.preference.dataset import CATEGORY, Columns, Singles
 
 # By feature, or by the part of its name before the colon.
 COMMON_SENSE = {

@@ -6,7 +6,7 @@ An array of places has x, y and z along its first axis. An unknown place is NaN.
 import numpy as np
 
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.preference.records import Singles
+from crowdmatch.models.preference.dataset import Singles
 
 EARTH_RADIUS_KM = 6371.0088
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdmatch.models.arrays import Counts, Mask
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.preference.records import Singles
+from crowdmatch.models.preference.dataset import Singles
 
 RULED_OUT = np.float32(-1)
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from crowdmatch.models.arrays import Codes, Mask
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.preference.records import Columns, Singles
+from crowdmatch.models.preference.dataset import Columns, Singles
 
 TREES = 80
 LEAVES = 16

@@ -5,8 +5,8 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from crowdmatch.models.preference.records import CATEGORY, COLUMN, Catalogue, Singles, Trait
-from crowdmatch.recommending.past import places_of, singles
+from crowdmatch.models.preference.dataset import CATEGORY, COLUMN, Catalogue, Singles, Trait
+from crowdmatch.recommending.interactions import places_of, singles
 from crowdmatch.staging.snapshot import Snapshot
 
 HOURS_PER_PART_OF_DAY = 4

@@ -7,9 +7,7 @@ import numpy as np
 
 from crowdmatch.models.arrays import Codes
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.preference.features import Pairs, base_of
-from crowdmatch.models.preference.linear import Linear
-from crowdmatch.models.preference.records import (
+from crowdmatch.models.preference.dataset import (
     CATEGORY,
     Catalogue,
     Columns,
@@ -18,6 +16,8 @@ from crowdmatch.models.preference.records import (
     Slates,
     Visits,
 )
+from crowdmatch.models.preference.linear import Linear
+from crowdmatch.models.preference.pair_features import Pairs, base_of
 
 # A sketch tells apart this many combinations of traits, and ignores traits with less weight.
 MOST_KINDS = 256

@@ -10,9 +10,7 @@ import numpy as np
 from scipy.special import logit
 
 from crowdmatch.models.arrays import Codes, Counts
-from crowdmatch.models.preference.habits import Habits, Trail
-from crowdmatch.models.preference.places import chord_km
-from crowdmatch.models.preference.records import (
+from crowdmatch.models.preference.dataset import (
     Catalogue,
     Columns,
     History,
@@ -20,7 +18,9 @@ from crowdmatch.models.preference.records import (
     Slates,
     Trait,
 )
-from crowdmatch.models.preference.walks import count_before, likeness_of_takers, nearest_km, tally
+from crowdmatch.models.preference.habits import Habits, Trail
+from crowdmatch.models.preference.kernels import count_before, likeness_of_takers, nearest_km, tally
+from crowdmatch.models.preference.places import chord_km
 
 # How many tasks' worth of the platform's habits each user starts with.
 PRIOR_TASKS = 3

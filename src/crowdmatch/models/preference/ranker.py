@@ -12,10 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from crowdmatch.models.arrays import Codes, Mask
-from crowdmatch.models.preference.features import Pairs
-from crowdmatch.models.preference.linear import Linear, fit_linear
-from crowdmatch.models.preference.model import Cause, Judgement
-from crowdmatch.models.preference.records import (
+from crowdmatch.models.preference.dataset import (
     CATEGORY,
     COLUMN,
     Catalogue,
@@ -25,7 +22,10 @@ from crowdmatch.models.preference.records import (
     Slates,
     Visits,
 )
-from crowdmatch.models.preference.sketch import Sketcher
+from crowdmatch.models.preference.interface import Cause, Judgement
+from crowdmatch.models.preference.linear import Linear, fit_linear
+from crowdmatch.models.preference.pair_features import Pairs
+from crowdmatch.models.preference.retrieval import Sketcher
 from crowdmatch.models.preference.trees import Forest, grow, to_forest
 
 # Trees need this many takes, and as many refusals, to be grown and to get half of the say.

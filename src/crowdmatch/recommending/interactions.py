@@ -9,8 +9,8 @@ import polars as pl
 
 from crowdmatch.models.arrays import Codes
 from crowdmatch.models.compiled import map_in_threads
+from crowdmatch.models.preference.dataset import LONG_AGO, Columns, History, Singles, Visits
 from crowdmatch.models.preference.places import to_places
-from crowdmatch.models.preference.records import LONG_AGO, Columns, History, Singles, Visits
 from crowdmatch.settings import Settings
 from crowdmatch.staging.marts import run_sql, with_event_flags
 from crowdmatch.staging.snapshot import Snapshot

@@ -10,7 +10,7 @@ import numpy as np
 
 from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.preference.records import Singles
+from crowdmatch.models.preference.dataset import Singles
 
 # All in units of score, and the bonuses outweigh any difference in merit.
 PRICE_WHEN_FULL = 0.5

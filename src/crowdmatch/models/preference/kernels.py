@@ -4,7 +4,7 @@ import numpy as np
 
 from crowdmatch.models.arrays import Codes, Counts
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.preference.records import Singles
+from crowdmatch.models.preference.dataset import Singles
 
 # A walk looks at this many of a user's latest tasks, and of each task's latest takers.
 TASKS_WALKED = 40

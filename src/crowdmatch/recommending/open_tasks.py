@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from crowdmatch.recommending.past import Past
+from crowdmatch.recommending.interactions import Past
 from crowdmatch.staging.snapshot import Snapshot
 
 # What a task without `answers_needed` is taken to want, until some task has ended.

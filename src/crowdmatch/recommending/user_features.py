@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.models.arrays import Floats, Mask
-from crowdmatch.models.preference.records import LONG_AGO, History, Singles, owners_of
+from crowdmatch.models.preference.dataset import LONG_AGO, History, Singles, owners_of
 from crowdmatch.staging.snapshot import Snapshot
 
 NEUTRAL_RELIABILITY = 0.5

@@ -11,8 +11,7 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.models.arrays import Codes, Mask
-from crowdmatch.models.preference.features import TIMING, Pairs, task_features
-from crowdmatch.models.preference.records import (
+from crowdmatch.models.preference.dataset import (
     LONG_AGO,
     Catalogue,
     Columns,
@@ -20,7 +19,8 @@ from crowdmatch.models.preference.records import (
     Singles,
     Slates,
 )
-from crowdmatch.recommending.past import Past, singles, uptake
+from crowdmatch.models.preference.pair_features import TIMING, Pairs, task_features
+from crowdmatch.recommending.interactions import Past, singles, uptake
 from crowdmatch.settings import Settings
 
 EXAMPLES = 70_000

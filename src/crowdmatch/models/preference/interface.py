@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdmatch.models.arrays import Codes
-from crowdmatch.models.preference.records import Singles, Visits
+from crowdmatch.models.preference.dataset import Singles, Visits
 
 
 class Cause(IntEnum):
