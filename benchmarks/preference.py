@@ -16,9 +16,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import DATA, has_data, show
 from crowdmatch import simulator
-from crowdmatch.evaluation.backtest import RANKERS, Night, backtest, measure, past_nights
-from crowdmatch.recommending import plan_offers, recommend_all
-from crowdmatch.recommending.scoring import judge
+from crowdmatch.evaluation.backtest import RANKINGS, PastNight, backtest, measure, past_nights
+from crowdmatch.models.preference.pair_features import Pairs
+from crowdmatch.recommending import Plan, plan_snapshot, recommend_all
 from crowdmatch.settings import make_settings
 from crowdmatch.staging import Snapshot, read_logs, stage, stage_frames
 from crowdmatch.staging.categories import categorise
@@ -48,17 +48,23 @@ def fit_als(snapshot: Snapshot) -> tuple[AlternatingLeastSquares, csr_matrix]:
     return model, matrix
 
 
-def rank_by_als(night: Night) -> pl.DataFrame:
+def offerable(snapshot: Snapshot, plan: Plan) -> np.ndarray:
+    """The snapshot's codes of the plan's tasks."""
+    is_offerable = snapshot.tasks["task_id"].is_in(plan.tasks["task_id"].implode())
+    return np.flatnonzero(is_offerable).astype(np.int32)
+
+
+def rank_by_als(night: PastNight) -> pl.DataFrame:
     model, _ = fit_als(night.snapshot)
-    tasks = night.plan.tasks["task"].to_numpy()
+    tasks = offerable(night.snapshot, night.plan)
     preference = model.user_factors[night.users] @ model.item_factors[tasks].T
     return night.allowed(np.arange(len(tasks), dtype=np.int32), preference)
 
 
 def crowdspring() -> None:
     snapshot_at = partial(stage_frames, read("crowdspring"), SETTINGS)
-    rankers = {**RANKERS, "implicit ALS": rank_by_als}
-    show("preference_crowdspring", backtest(snapshot_at, SETTINGS, CROWDSPRING_NIGHTS, rankers))
+    rankings = {**RANKINGS, "implicit ALS": rank_by_als}
+    show("preference_crowdspring", backtest(snapshot_at, SETTINGS, CROWDSPRING_NIGHTS, rankings))
 
 
 def bytecup() -> None:
@@ -72,17 +78,19 @@ def bytecup() -> None:
         .group_by(pl.col("user_id").cast(pl.String), "task_id")
         .agg(answered=(pl.col("event") == "complete").any())
         .join(snapshot.users.with_row_index("user"), on="user_id")
-        # Every task is open, so its slot is its code.
-        .join(snapshot.tasks.with_row_index("slot"), on="task_id")
-        .select("answered", pl.col("user", "slot").cast(pl.Int32))
-        .sort("user", "slot")
+        # Every task is open, so the plan has the snapshot's codes.
+        .join(snapshot.tasks.with_row_index("task"), on="task_id")
+        .select("answered", pl.col("user", "task").cast(pl.Int32))
+        .sort("user", "task")
     )
     scores = {}
     for name, preference in (("default", "auto"), ("hybrid", "hybrid")):
-        plan = plan_offers(snapshot, None, None, make_settings({"preference": preference}))
-        scores[name] = judge(plan, pairs)["preference"]
+        plan = plan_snapshot(snapshot, None, None, make_settings({"preference": preference}))
+        user, task = (pairs[column].to_numpy(writable=True) for column in ("user", "task"))
+        habits = plan.habits(np.arange(snapshot.users.height, dtype=np.int32))
+        scores[name] = plan.model.score(Pairs(habits, user, task)).preference
     als, _ = fit_als(snapshot)
-    factors = als.user_factors[pairs["user"]] * als.item_factors[pairs["slot"]]
+    factors = als.user_factors[pairs["user"]] * als.item_factors[pairs["task"]]
     scores["implicit ALS"] = factors.sum(axis=1)
     rows = [{"ranking": n, "auc": roc_auc_score(pairs["answered"], s)} for n, s in scores.items()]
     show("preference_bytecup2016", rows)
@@ -96,9 +104,9 @@ def calgary() -> None:
         snapshot_at = partial(stage_frames, {"tasks": table, "events": events}, SETTINGS)
         cases = []
         for night in past_nights(snapshot_at, SETTINGS, CALGARY_NIGHTS, CALGARY_AHEAD):
-            ranking = RANKERS["default"](night)
+            ranking = RANKINGS["default"](night)
             visited = night.later.with_columns(visited=True)
-            rows = ranking.join(visited, ["user", "slot"], "left").fill_null(False).sort("user")
+            rows = ranking.join(visited, ["user", "task"], "left").fill_null(False).sort("user")
             by_user = rows.partition_by("user")
             auc = [roc_auc_score(own["visited"], own["preference"]) for own in by_user]
             cases.append(measure(night, ranking).with_columns(auc=pl.Series(auc)))
@@ -141,7 +149,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def timing(name: str, snapshot: Snapshot) -> dict[str, object]:
-    tasks = plan_offers(snapshot, None, None, SETTINGS).tasks["task"].to_numpy(writable=True)
+    tasks = offerable(snapshot, plan_snapshot(snapshot, None, None, SETTINGS))
     return {
         "log": name,
         "users": snapshot.users.height,

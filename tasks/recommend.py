@@ -4,13 +4,13 @@ from functools import partial
 
 import polars as pl
 
-from crowdmatch.recommending import Plan, ScoredBlock, make_offers, plan_offers, score_block
+from crowdmatch.recommending import Plan, ScoredBlock, make_offers, plan_snapshot, score_block
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Snapshot
 from crowdmatch.tasks.job import Job
 from crowdmatch.tasks.step import Parcel, fan_out, prefect_task, step
 
-learn = step("learn preference")(plan_offers)
+learn = step("learn preference")(plan_snapshot)
 spread = step("spread")(make_offers)
 
 
@@ -23,7 +23,7 @@ def recommend(
     offers = spread(plan, fan_out(job, "score", score, calls), job.settings)
     return {
         "recommendations": offers.recommendations,
-        "preferences": offers.preferences,
+        "preferences": offers.preferences.collect(),
         "open_tasks": offers.open_tasks,
     }
 

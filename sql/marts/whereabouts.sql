@@ -1,28 +1,19 @@
--- One row is a user's last reported position on one day. `moment` is that day's end, in days
--- from $at.
-with located as (
+-- One row is a user's last reported position on one UTC day. An event without a time has $undated.
+with daily as (
     select
         events."user",
-        events.lat,
-        events.lon,
-        coalesce((epoch_us(events.time) - epoch_us($at)) / 86400e6, $long_ago) as moment
+        max({
+            'moment': coalesce(events.time, $undated), 'lat': events.lat, 'lon': events.lon
+        }) as latest
     from events
     where events.lat is not null and events.lon is not null
-),
-
-daily as (
-    select
-        located."user",
-        floor(located.moment) + 1 as day_end,
-        max({ 'moment': located.moment, 'lat': located.lat, 'lon': located.lon }) as latest
-    from located
-    group by located."user", day_end
+    group by events."user", events.time::date
 )
 
 select
     daily."user",
-    daily.day_end::float as moment,
+    struct_extract(daily.latest, 'moment') as moment,
     struct_extract(daily.latest, 'lat') as lat,
     struct_extract(daily.latest, 'lon') as lon
 from daily
-order by daily.day_end, daily."user"
+order by moment, daily."user"

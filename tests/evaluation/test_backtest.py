@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from crowdmatch import InputError
-from crowdmatch.evaluation.backtest import RANKERS, backtest
+from crowdmatch.evaluation.backtest import RANKINGS, backtest
 from crowdmatch.settings import make_settings
 from crowdmatch.staging import stage_frames
 from support.offers import AT, day, event, past_task, simulated, task
@@ -45,7 +45,7 @@ def test_the_measures_of_a_small_night():
 def test_the_default_leads_on_a_simulated_platform():
     result = by_ranking(simulated()[1], nights=2)
     ndcg = {name: row["ndcg_at_10"] for name, row in result.items()}
-    assert list(ndcg) == list(RANKERS)
+    assert list(ndcg) == list(RANKINGS)
     assert max(ndcg, key=ndcg.get) == "default"
     assert ndcg["default"] > 1.5 * ndcg["random"]
 

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 import crowdmatch
 from crowdmatch.api import infer_snapshot
-from crowdmatch.recommending import make_offers, plan_offers, score_block
+from crowdmatch.recommending import make_offers, plan_snapshot, score_block
 from crowdmatch.schemas import OPEN_TASKS, PREFERENCES, RECOMMENDATIONS
 from crowdmatch.settings import make_settings
 from crowdmatch.staging import stage_frames
@@ -31,7 +31,7 @@ def before_the_night(name):
 def plan():
     snapshot = stage_frames({name: before_the_night(name) for name in TABLES}, SETTINGS, AT)
     inferred = infer_snapshot(snapshot, SETTINGS)
-    return plan_offers(snapshot, inferred.reliability, inferred.truths, SETTINGS)
+    return plan_snapshot(snapshot, inferred.reliability, inferred.truths, SETTINGS)
 
 
 @pytest.fixture(scope="module")
@@ -62,13 +62,13 @@ def test_row_order_and_threads_change_nothing(offers):
 
 
 def test_the_tables_keep_to_their_schemas(offers):
-    tables = offers.recommendations, offers.preferences, offers.open_tasks
+    tables = offers.recommendations, offers.preferences.collect(), offers.open_tasks
     for rows, table in zip(tables, (RECOMMENDATIONS, PREFERENCES, OPEN_TASKS), strict=True):
         assert rows.schema == table.schema
         assert_frame_equal(rows, rows.unique(table.key).drop_nulls().sort(table.key))
         for column in table.columns:
             assert not column.bounds or rows[column.name].is_between(*column.bounds).all()
-    assert offers.preferences.height == WORLD.size.users * WORLD.size.categories
+    assert tables[1].height == WORLD.size.users * WORLD.size.categories
     assert not offers.recommendations["user_id", "task_id"].is_duplicated().any()
 
 

@@ -40,7 +40,7 @@ def inferred_night(folder, snapshot, settings):
     tables = {
         name: getattr(offers if hasattr(offers, name) else inferred, name) for name in OUTPUTS
     }
-    return given_night(folder, **tables)
+    return given_night(folder, **tables | {"preferences": offers.preferences.collect()})
 
 
 def manifest_of(night=NIGHT, **fields):

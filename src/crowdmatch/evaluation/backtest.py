@@ -14,9 +14,8 @@ import polars as pl
 
 from crowdmatch.errors import InputError
 from crowdmatch.models.arrays import Codes
-from crowdmatch.models.preference.dataset import LONG_AGO
-from crowdmatch.recommending import Plan, plan_offers, score_block
-from crowdmatch.recommending.interactions import preference_matrix
+from crowdmatch.recommending import Plan, plan_snapshot, score_block
+from crowdmatch.recommending.preference_matrix import UNDATED, preference_matrix
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Snapshot, clock
 
@@ -39,7 +38,7 @@ _DISCOUNT = 1 / np.log2(np.arange(CUTOFF) + 2)
 
 
 @dataclass(frozen=True, eq=False)
-class Night:
+class PastNight:
     snapshot: Snapshot
     settings: Settings
     takes: pl.DataFrame
@@ -48,7 +47,7 @@ class Night:
 
     @cached_property
     def plan(self) -> Plan:
-        return plan_offers(self.snapshot, None, None, self.settings)
+        return plan_snapshot(self.snapshot, None, None, self.settings)
 
     @cached_property
     def earlier(self) -> pl.DataFrame:
@@ -56,15 +55,15 @@ class Night:
 
     @cached_property
     def later(self) -> pl.DataFrame:
-        """What a sample of returning users went on to take: user, slot."""
-        at, crowd = self.snapshot.at, self.plan.crowd
-        users = crowd.ids.to_frame().with_row_index("user").filter(~crowd.barred)
+        """What a sample of returning users went on to take: user, task."""
+        at, everyone = self.snapshot.at, self.plan.users
+        users = everyone.ids.to_frame().with_row_index("user").filter(~everyone.barred)
         takes = (
             self.takes.filter(pl.col("time").is_between(at, at + self.ahead, closed="left"))
             .join(self.earlier, on="user_id", how="semi")
             .join(users, on="user_id")
-            .join(self.plan.tasks.with_row_index("slot").filter("open"), on="task_id")
-            .select(pl.col("user", "slot").cast(pl.Int32))
+            .join(self.plan.tasks.with_row_index("task").filter("open"), on="task_id")
+            .select(pl.col("user", "task").cast(pl.Int32))
         )
         shuffled = takes["user"].unique().sort().shuffle(self.settings.seed)
         return takes.filter(pl.col("user").is_in(shuffled.head(USERS_PER_NIGHT).implode()))
@@ -73,43 +72,43 @@ class Night:
     def users(self) -> Codes:
         return self.later["user"].unique().sort().to_numpy()
 
-    def allowed(self, slots: Codes, preference: np.ndarray) -> pl.DataFrame:
-        """A ranking from a preference for each of `slots`, or for each of `users` and `slots`."""
-        allowed = self.plan.allowed(self.users, slots, self.settings)
-        allowed &= self.plan.tasks["open"].to_numpy()[slots]
+    def allowed(self, tasks: Codes, preference: np.ndarray) -> pl.DataFrame:
+        """A ranking from a preference for each of `tasks`, or for each of `users` and `tasks`."""
+        allowed = self.plan.allowed(self.plan.habits(self.users), tasks, self.settings)
+        allowed &= self.plan.tasks["open"].to_numpy()[tasks]
         row, column = np.nonzero(allowed)
         values = np.broadcast_to(preference, allowed.shape)[row, column]
-        return pl.DataFrame({"user": self.users[row], "slot": slots[column], "preference": values})
+        return pl.DataFrame({"user": self.users[row], "task": tasks[column], "preference": values})
 
 
-Ranker = Callable[[Night], pl.DataFrame]
-"""Gives rows of user, slot and preference for a night's `users`."""
+Ranking = Callable[[PastNight], pl.DataFrame]
+"""Gives rows of user, task and preference for a night's `users`."""
 
 
-def _default(night: Night) -> pl.DataFrame:
+def _default(night: PastNight) -> pl.DataFrame:
     return score_block(night.plan, night.users.tolist(), night.settings).candidates
 
 
-def _hybrid(night: Night) -> pl.DataFrame:
+def _hybrid(night: PastNight) -> pl.DataFrame:
     settings = night.settings.model_copy(update={"preference": "hybrid"})
-    plan = plan_offers(night.snapshot, None, None, settings)
+    plan = plan_snapshot(night.snapshot, None, None, settings)
     return score_block(plan, night.users.tolist(), settings).candidates
 
 
-def _by_task(night: Night, value: pl.Series) -> pl.DataFrame:
+def _by_task(night: PastNight, value: pl.Series) -> pl.DataFrame:
     shuffled = night.plan.random(night.settings, "baseline").permutation(len(value))
     rank = value.rank("dense").fill_null(0).cast(pl.Int64).to_numpy()
-    slots = shuffled[np.argsort(-rank[shuffled], kind="stable")[:TASKS_CONSIDERED]]
-    return night.allowed(slots.astype(np.int32), rank[slots])
+    tasks = shuffled[np.argsort(-rank[shuffled], kind="stable")[:TASKS_CONSIDERED]]
+    return night.allowed(tasks.astype(np.int32), rank[tasks])
 
 
-def _most_taken(night: Night, takes: pl.DataFrame) -> pl.DataFrame:
+def _most_taken(night: PastNight, takes: pl.DataFrame) -> pl.DataFrame:
     counts = takes.group_by("task_id").len()
     tasks = night.plan.tasks.join(counts, on="task_id", how="left", maintain_order="left")
     return _by_task(night, tasks["len"])
 
 
-RANKERS: dict[str, Ranker] = {
+RANKINGS: dict[str, Ranking] = {
     "default": _default,
     "hybrid": _hybrid,
     "busiest yesterday": lambda night: _most_taken(
@@ -125,7 +124,7 @@ def backtest(
     snapshot_at: Callable[[datetime | None], Snapshot],
     settings: Settings,
     nights: int | Sequence[datetime] = NIGHTS,
-    rankers: Mapping[str, Ranker] = RANKERS,
+    rankings: Mapping[str, Ranking] = RANKINGS,
 ) -> pl.DataFrame:
     """A row per ranking: ranking, ndcg_at_10, hit_rate, recall, cases.
 
@@ -133,9 +132,9 @@ def backtest(
     to spread over the later half of the logs.
     """
     cases = [
-        measure(night, ranker(night)).select(pl.lit(name).alias("ranking"), pl.all())
+        measure(night, ranking(night)).select(pl.lit(name).alias("ranking"), pl.all())
         for night in past_nights(snapshot_at, settings, nights)
-        for name, ranker in rankers.items()
+        for name, ranking in rankings.items()
     ]
     if not cases:
         raise InputError(
@@ -154,30 +153,25 @@ def past_nights(
     settings: Settings,
     nights: int | Sequence[datetime],
     ahead: timedelta = A_DAY,
-) -> Iterator[Night]:
+) -> Iterator[PastNight]:
     """Those that have a case. `ahead` is how long after each a take still counts."""
     settings = settings.model_copy(update=BY_PREFERENCE_ALONE)
     takes = _takes(snapshot_at(None), settings)
     if takes["time"].is_null().all():
         raise InputError("A backtest needs answers or selections with times, and there are none.")
     for at in _midnights(takes, nights, settings) if isinstance(nights, int) else nights:
-        night = Night(snapshot_at(at), settings, takes, ahead)
+        night = PastNight(snapshot_at(at), settings, takes, ahead)
         if len(night.users):
             yield night
 
 
 def _takes(snapshot: Snapshot, settings: Settings) -> pl.DataFrame:
     """When each user first took each task."""
-    # The matrix holds days in single precision, which is finest near the moment they count from.
-    times = pl.concat([snapshot.events["time"], snapshot.answers["time"]]).drop_nulls()
-    latest = times.top_k(1).item() if len(times) else snapshot.at
-    midnight = clock.end_of(clock.date_of(latest, settings.timezone), settings.timezone)
-    rows = preference_matrix(snapshot, midnight, settings).drop_nulls("taken")
-    days = pl.when(pl.col("taken") > LONG_AGO).then("taken").cast(pl.Float64)
+    rows = preference_matrix(snapshot, settings)["preference_matrix"].drop_nulls("taken")
     return rows.select(
         user_id=snapshot.users["user_id"].gather(rows["user"]),
         task_id=snapshot.tasks["task_id"].gather(rows["task"]),
-        time=midnight + pl.duration(microseconds=(days * 86400e6).cast(pl.Int64)),
+        time=pl.when(pl.col("taken") > UNDATED).then("taken"),
     )
 
 
@@ -188,16 +182,16 @@ def _midnights(takes: pl.DataFrame, count: int, settings: Settings) -> list[date
     return [clock.start_of(day, settings.timezone) for day in days[chosen]]
 
 
-def measure(night: Night, ranking: pl.DataFrame) -> pl.DataFrame:
+def measure(night: PastNight, ranking: pl.DataFrame) -> pl.DataFrame:
     """A row for each case. Ties are broken at random."""
     ranking = ranking.with_columns(
         luck=night.plan.random(night.settings, "ties").random(len(ranking))
     )
     ranked = ranking.sort("user", -pl.col("preference"), "luck").select(
-        "user", "slot", place=pl.int_range(pl.len()).over("user")
+        "user", "task", place=pl.int_range(pl.len()).over("user")
     )
-    found = night.later.join(ranked.filter(pl.col("place") < CUTOFF), ["user", "slot"], "left")
-    found = found.sort("user", "slot")
+    found = night.later.join(ranked.filter(pl.col("place") < CUTOFF), ["user", "task"], "left")
+    found = found.sort("user", "task")
     case = found["user"].rle_id().to_numpy()
     place = found["place"].fill_null(CUTOFF).to_numpy()
     wanted, hits = np.bincount(case), np.bincount(case, place < CUTOFF)

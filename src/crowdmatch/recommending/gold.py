@@ -22,7 +22,7 @@ GOLD_AT_ONCE = 1024
 def mix_in_gold(plan: Plan, offers: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     share = min(math.ceil(settings.exploration * settings.top), settings.top - 1)
     gold = np.flatnonzero(plan.tasks["gold"].to_numpy()).astype(np.int32)
-    users = np.flatnonzero(plan.crowd.new).astype(np.int32)
+    users = np.flatnonzero(plan.users.new).astype(np.int32)
     if not (share and len(gold) and len(users)):
         return offers
     rng = plan.random(settings, "gold")
@@ -30,41 +30,41 @@ def mix_in_gold(plan: Plan, offers: pl.DataFrame, settings: Settings) -> pl.Data
         _draw(plan, group, rng.permutation(gold)[:GOLD_AT_ONCE], share, settings)
         for group in np.split(users, range(USERS_AT_ONCE, len(users), USERS_AT_ONCE))
     )
-    is_new = plan.crowd.new[offers["user"].to_numpy()]
+    is_new = plan.users.new[offers["user"].to_numpy()]
     theirs, others = offers.filter(is_new), offers.filter(~is_new)
     theirs = _marked(plan, theirs, others, rng)
     mixed = _swap_in(theirs, _top_up(drawn, theirs, share), settings.top)
     lists = [others, *(rows.select(offers.columns) for rows in mixed)]
-    return pl.concat(lists).sort("user", "slot")
+    return pl.concat(lists).sort("user", "task")
 
 
 def _draw(plan: Plan, users: Codes, gold: Codes, count: int, settings: Settings) -> pl.DataFrame:
     """Up to `count` gold tasks at random for each user, of those that the user may be offered."""
     luck = plan.random(settings, "gold", users[0]).random((len(users), len(gold)), np.float32)
-    luck[~plan.allowed(users, gold, settings)] = np.inf
+    luck[~plan.allowed(plan.habits(users), gold, settings)] = np.inf
     count = min(count, len(gold))
     column = np.argpartition(luck, count - 1, axis=1)[:, :count].ravel()
     row = np.repeat(np.arange(len(users)), count)
-    drawn = pl.DataFrame({"user": users[row], "slot": gold[column], "luck": luck[row, column]})
-    return drawn.filter(pl.col("luck").is_finite()).sort("user", "luck", "slot").drop("luck")
+    drawn = pl.DataFrame({"user": users[row], "task": gold[column], "luck": luck[row, column]})
+    return drawn.filter(pl.col("luck").is_finite()).sort("user", "luck", "task").drop("luck")
 
 
 def _marked(
     plan: Plan, offers: pl.DataFrame, others: pl.DataFrame, rng: np.random.Generator
 ) -> pl.DataFrame:
     """An offer is `vital` if its task would be short of offers without it."""
-    tasks, slot = plan.tasks, offers["slot"].to_numpy()
-    lacking = tasks["needed"] - np.bincount(others["slot"], minlength=tasks.height)
-    offers = offers.with_columns(gold=tasks["gold"].gather(slot), luck=rng.random(len(slot)))
-    turn = pl.col("luck").rank("ordinal").over("slot")
-    return offers.with_columns(vital=turn <= lacking.gather(slot))
+    tasks, task = plan.tasks, offers["task"].to_numpy()
+    lacking = tasks["needed"] - np.bincount(others["task"], minlength=tasks.height)
+    offers = offers.with_columns(gold=tasks["gold"].gather(task), luck=rng.random(len(task)))
+    turn = pl.col("luck").rank("ordinal").over("task")
+    return offers.with_columns(vital=turn <= lacking.gather(task))
 
 
 def _top_up(drawn: pl.DataFrame, offers: pl.DataFrame, share: int) -> pl.DataFrame:
     """What is still wanted of the draw, given the gold that lists already hold."""
     held = offers.filter("gold")
     return (
-        drawn.join(held, on=["user", "slot"], how="anti", maintain_order="left")
+        drawn.join(held, on=["user", "task"], how="anti", maintain_order="left")
         .join(held.group_by("user").len("held"), on="user", how="left", maintain_order="left")
         .with_columns(turn=pl.int_range(pl.len()).over("user"))
         .filter(pl.col("turn") + pl.col("held").fill_null(0) < share)
@@ -83,9 +83,9 @@ def _swap_in(
         offers.with_columns(listed=pl.len().over("user").cast(pl.Int64))
         .filter(~pl.col("gold"))
         .join(gold, on="user", how="semi")
-        .sort("user", "vital", "luck", "slot")
+        .sort("user", "vital", "luck", "task")
         .with_columns(turn=pl.int_range(pl.len()).over("user"))
-        .rename({"slot": "double"})
+        .rename({"task": "double"})
     )
     n_doubles = doubles.group_by("user").len("doubles")
     paired = (
@@ -94,7 +94,7 @@ def _swap_in(
         .join(doubles, on=["user", "turn"], how="left")
     )
     displaced = paired.filter(pl.col("listed") + pl.col("place") >= top)
-    kept = offers.join(displaced.select("user", slot="double"), on=["user", "slot"], how="anti")
+    kept = offers.join(displaced.select("user", task="double"), on=["user", "task"], how="anti")
     added = paired.with_columns(
         pl.col("preference").fill_null(0.5),
         pl.col("rank").fill_null(1),

@@ -1,100 +1,84 @@
-"""Who saw, took and finished what, and where they were: the SQL marts as arrays."""
+"""The window's rows of the preference matrix and of whereabouts, as arrays."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Self
 
 import numpy as np
 import polars as pl
+from scipy.sparse import csr_array
 
 from crowdmatch.models.arrays import Codes
-from crowdmatch.models.compiled import map_in_threads
-from crowdmatch.models.preference.dataset import LONG_AGO, Columns, History, Singles, Visits
-from crowdmatch.models.preference.places import to_places
-from crowdmatch.settings import Settings
-from crowdmatch.staging.marts import run_sql, with_event_flags
-from crowdmatch.staging.snapshot import Snapshot
+from crowdmatch.models.preference.dataset import Interactions, Singles, Visits
+from crowdmatch.recommending.preference_matrix import UNDATED
+from crowdmatch.recommending.window import Window, days_from, places_of, singles
+from crowdmatch.staging import Platform
 
-# The preference matrix is built for a range of users at a time, which bounds DuckDB's memory.
-ROWS_AT_ONCE = 1_000_000
-MOST_PARTS = 64
-UPTAKE_COUNTS = ("looks", "takes", "takes_in_a_day", "takes_in_three_days")
+# In days. A row that is dated after the night counts as this recent.
+JUST_NOW = -1e-9
+
+
+def read_interactions(window: Window, n_users: int, threads: int) -> tuple[Interactions, csr_array]:
+    """Also who has finished which offerable task. Only one partition is held at a time."""
+    per_user, n_offerable = np.zeros(n_users, np.int64), window.offerable.height
+    for user, _, _ in _rows(window):
+        per_user += np.bincount(user, minlength=n_users)
+    done = [np.empty((2, 0), np.int32)]
+
+    def parts() -> Iterator[tuple[Codes, Codes, Singles, Singles]]:
+        seen, taken = (days_from(window.at, c).clip(None, JUST_NOW) for c in ("seen", "taken"))
+        columns = seen, taken.fill_null(np.inf), pl.col("finished").is_not_null()
+        for user, task, rows in _rows(window, *columns):
+            finished = np.flatnonzero(rows["finished"].to_numpy() & (task < n_offerable))
+            done.append(np.stack([user[finished], task[finished]]))
+            yield user, task, singles(rows["seen"]), singles(rows["taken"])
+
+    interactions = Interactions.of(parts(), per_user, window.tasks["takers"].to_numpy(), threads)
+    cells = np.concatenate(done, axis=1)
+    return interactions, csr_array((np.ones(cells.shape[1], bool), cells), (n_users, n_offerable))
+
+
+def _rows(window: Window, *columns: pl.Expr) -> Iterator[tuple[Codes, Codes, pl.DataFrame]]:
+    """For each partition the users, the tasks in the window's codes, and the given columns."""
+    for partition, there, here in window.partitions:
+        code = np.full(there[-1] + 1, -1, np.int32)
+        code[there] = here
+        matrix = partition.tables["preference_matrix"].lazy()
+        matrix = matrix.filter(pl.col("task").is_between(there[0], there[-1]))
+        if len(there) <= there[-1] - there[0]:
+            matrix = matrix.filter(pl.col("task").is_in(pl.Series(there).implode()))
+        rows = matrix.select("user", "task", *columns).collect()
+        user = partition.users.to_numpy().take(rows["user"].to_numpy())
+        yield user, code.take(rows["task"].to_numpy()), rows
 
 
 @dataclass(frozen=True, eq=False)
-class Past:
-    matrix: pl.DataFrame
-    """`preference_matrix.sql`."""
-    history: History
-    progress: pl.DataFrame
-    """`task_progress.sql`, with a row for every task."""
+class Whereabouts:
     homes: Singles
-    whereabouts: pl.DataFrame
-    """`whereabouts.sql`."""
+    positions: pl.DataFrame
+    """`whereabouts.sql`, oldest first, with `moment` in days from the night."""
 
     @classmethod
-    def of(cls, snapshot: Snapshot, settings: Settings) -> Self:
-        matrix = preference_matrix(snapshot, snapshot.at, settings)
-        taken = matrix["taken"].fill_null(np.inf)
-        columns = (matrix["user"], matrix["task"], matrix["seen"], taken)
-        user, task, seen, when = (column.to_numpy(writable=True) for column in columns)
-        tasks = pl.DataFrame({"task": np.arange(snapshot.tasks.height, dtype=np.int32)})
-        work, blocked = matrix.select("task", "finished"), snapshot.users["blocked"]
-        if blocked.any():  # A task still needs the answers that they gave.
-            work = work.filter(~blocked.gather(matrix["user"]))
-        progress = run_sql("marts/task_progress", settings, matrix=work)
-        progress = tasks.join(progress, on="task", how="left", maintain_order="left")
-        located = snapshot.events.drop_nulls(["lat", "lon"])
-        return cls(
-            matrix.with_columns(user=user, task=task, seen=seen),
-            History.of(user, task, seen, when, snapshot.users.height, tasks.height),
-            progress.with_columns(pl.col("finishers").fill_null(0)),
-            places_of(snapshot.users),
-            run_sql("marts/whereabouts", settings, _clock(snapshot.at), events=located),
-        )
+    def of(cls, platform: Platform, window: Window) -> Self:
+        moment, columns = pl.col("moment"), ("moment", "lat", "lon")
+        is_inside = (moment >= window.start) | (moment == UNDATED)
+        latest = platform.partitions[0].scan("whereabouts").clear().collect()
+        for partition in platform.partitions:
+            rows = partition.scan("whereabouts").filter(is_inside).collect()
+            if rows.height:  # Each partition has its own last position of a day.
+                rows = pl.concat([latest, rows]).sort(columns)
+                latest = rows.filter(pl.struct("user", moment.dt.date()).is_last_distinct())
+        moment = days_from(window.at, "moment").clip(None, JUST_NOW)
+        return cls(places_of(platform.users), latest.with_columns(moment))
 
     def visits(self, user: Codes, moment: Singles) -> Visits:
         """`moment` must not decrease."""
-        asked = pl.DataFrame({"user": user, "moment": moment})
-        found = asked.join_asof(self.whereabouts, on="moment", by="user", check_sortedness=False)
+        found = pl.DataFrame({"user": user, "moment": moment}).join_asof(
+            self.positions,
+            on="moment",
+            by="user",
+            allow_exact_matches=False,
+            check_sortedness=False,
+        )
         home, position = self.homes.take(user, axis=1), places_of(found)
         return Visits(user, moment, np.where(np.isnan(home), position, home), position)
-
-
-def uptake(matrix: pl.DataFrame, task: Codes, moment: Singles, settings: Settings) -> Columns:
-    """`task_uptake.sql` for each of the given tasks and moments."""
-    asked = pl.DataFrame({"task": task, "moment": moment})
-    found = run_sql("marts/task_uptake", settings, matrix=matrix, asked=asked.unique())
-    rows = asked.join(found, on=["task", "moment"], how="left", maintain_order="left")
-    rows = rows.drop("task", "moment").with_columns(pl.col(UPTAKE_COUNTS).fill_null(0))
-    return {column.name: singles(column) for column in rows}
-
-
-def places_of(rows: pl.DataFrame) -> Singles:
-    return to_places(rows["lat"].to_numpy(), rows["lon"].to_numpy())
-
-
-def singles(column: pl.Series) -> Singles:
-    return column.cast(pl.Float32).to_numpy(writable=True)
-
-
-def preference_matrix(snapshot: Snapshot, at: datetime, settings: Settings) -> pl.DataFrame:
-    """`preference_matrix.sql`, with days counted from `at`."""
-    events = snapshot.events.select("user", "task", "event", "time")
-    answers = snapshot.answers.select("user", "task", "time")
-    n_parts = min(1 + (events.height + answers.height) // ROWS_AT_ONCE, MOST_PARTS)
-    # DuckDB scans a frame on one thread, so it is the parts that run side by side.
-    alone = settings.model_copy(update={"threads": 1})
-
-    def part(theirs: pl.Expr) -> pl.DataFrame:
-        tables = {
-            "events": with_event_flags(events.filter(theirs)),
-            "answers": answers.filter(theirs),
-        }
-        return run_sql("marts/preference_matrix", alone, _clock(at), **tables)
-
-    return pl.concat(map_in_threads(part, snapshot.user_ranges(n_parts), settings.thread_count))
-
-
-def _clock(at: datetime) -> dict[str, object]:
-    return {"at": at, "long_ago": LONG_AGO}

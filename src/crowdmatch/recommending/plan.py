@@ -1,63 +1,71 @@
-"""The first step: all that scoring needs, with preference learnt from the snapshot."""
+"""The reduce step: learn preference from the window, and gather all that scoring needs."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
 from crowdmatch.models.arrays import Codes, Mask
-from crowdmatch.models.preference.dataset import Catalogue, Singles, Visits
+from crowdmatch.models.preference.dataset import Interactions, TaskFeatures, Visits
 from crowdmatch.models.preference.habits import Habits
 from crowdmatch.models.preference.hybrid import HybridPreference
 from crowdmatch.models.preference.interface import PreferenceModel
-from crowdmatch.models.preference.pair_features import base_of, task_features
+from crowdmatch.models.preference.pair_features import Pairs, task_columns
 from crowdmatch.models.preference.places import ground_km
-from crowdmatch.models.preference.ranker import LearntPreference
-from crowdmatch.recommending.interactions import Past, uptake
-from crowdmatch.recommending.open_tasks import offerable_tasks
-from crowdmatch.recommending.task_features import catalogue_of
+from crowdmatch.models.preference.ranker import Ranker
+from crowdmatch.recommending.interactions import Whereabouts, read_interactions
+from crowdmatch.recommending.task_features import task_features
 from crowdmatch.recommending.training_set import Replay
-from crowdmatch.recommending.user_features import Crowd
+from crowdmatch.recommending.user_features import UserFeatures
+from crowdmatch.recommending.window import Window, singles
 from crowdmatch.settings import Settings
-from crowdmatch.staging.snapshot import Snapshot
+from crowdmatch.staging import Platform
 
 USERS_PER_BLOCK = 2048
+# Tonight's average pair is that of so many users, with so many tasks each.
+USERS_PROBED, TASKS_PROBED = 256, 16
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """Its bulk is NumPy arrays, which scoring never writes to. Codes are the `Window`'s."""
+
     at: datetime
+    all_categories: pl.Series
     categories: pl.Series
-    crowd: Crowd
+    """Those of the window."""
+    users: UserFeatures
     visits: Visits
     """Every user, tonight."""
     tasks: pl.DataFrame
-    """See `offerable_tasks`."""
-    places: Singles
-    """Per slot."""
-    origins: Singles
-    """Per user, where `max_distance_km` is measured from."""
+    """`Window.offerable`."""
+    features: TaskFeatures
+    interactions: Interactions
     done: csr_array
-    """Users by slots."""
+    """Users by offerable tasks."""
     model: PreferenceModel
 
     @property
     def blocks(self) -> list[range]:
         """The user codes of each call to `score_block`."""
-        users = range(len(self.crowd.ids))
+        users = range(len(self.users.ids))
         return [users[first : first + USERS_PER_BLOCK] for first in users[::USERS_PER_BLOCK]]
 
-    def allowed(self, user: Codes, slot: Codes, settings: Settings) -> Mask:
+    def habits(self, users: Codes) -> Habits:
+        return Habits.at(self.visits[users], self.interactions, self.features)
+
+    def allowed(self, habits: Habits, task: Codes, settings: Settings) -> Mask:
         """Which of these users, by row, may be offered which of these tasks, by column."""
-        allowed: Mask = ~self.done[user][:, slot].toarray()
-        allowed[self.crowd.barred[user]] = False
+        user = habits.visits.user
+        allowed: Mask = ~self.done[user][:, task].toarray()
+        allowed[self.users.barred[user]] = False
         if settings.required_reliability:
-            reliable = self.crowd.reliability[user] >= settings.required_reliability
-            allowed &= reliable[:, self.tasks["category"].to_numpy()[slot]]
+            reliable = self.users.reliability[user] >= settings.required_reliability
+            allowed &= reliable[:, self.features.category.code[task]]
         if settings.max_distance_km:
-            km = ground_km(self.origins[:, user, None], self.places[:, None, slot])
+            km = ground_km(habits.base[:, :, None], self.features.place[:, None, task])
             allowed &= ~(km > settings.max_distance_km)
         return allowed
 
@@ -66,58 +74,47 @@ class Plan:
         return np.random.default_rng([settings.seed, self.at.toordinal(), part, *purpose.encode()])
 
 
-def plan_offers(
-    snapshot: Snapshot,
-    reliability: pl.DataFrame | None,
-    truths: pl.DataFrame | None,
-    settings: Settings,
-) -> Plan:
-    """`reliability` may lack pairs, and every column but user_id, category and reliability."""
-    past, catalogue = Past.of(snapshot, settings), catalogue_of(snapshot)
-    offerable = offerable_tasks(snapshot, past, truths)
-    tasks, n_users = offerable["task"].to_numpy(writable=True), snapshot.users.height
-    visits = past.visits(np.arange(n_users, dtype=np.int32), np.zeros(n_users, np.float32))
-    return Plan(
-        at=snapshot.at,
-        categories=snapshot.categories,
-        crowd=Crowd.of(snapshot, past.history, reliability),
-        visits=visits,
-        tasks=offerable,
-        places=catalogue.place.take(tasks, axis=1),
-        origins=_origins(visits, past, catalogue) if settings.max_distance_km else visits.home,
-        done=_done(past, tasks),
-        model=_learn(past, catalogue, visits, offerable, settings),
-    )
+def plan_offers(platform: Platform, reliability: pl.LazyFrame | None, settings: Settings) -> Plan:
+    """The partitions need the tables of `preference_matrix`, and `truths` for a task to be settled.
 
-
-def _learn(
-    past: Past, catalogue: Catalogue, visits: Visits, offerable: pl.DataFrame, settings: Settings
-) -> PreferenceModel:
-    tasks = offerable["task"].to_numpy(writable=True)
+    `reliability` may lack pairs, and every column but user_id, category and reliability.
+    """
+    window, n_users = Window.of(platform), platform.users.height
+    features, whereabouts = task_features(window), Whereabouts.of(platform, window)
+    interactions, done = read_interactions(window, n_users, settings.thread_count)
+    users = UserFeatures.of(platform, window.categories, interactions, reliability)
+    visits = whereabouts.visits(np.arange(n_users, dtype=np.int32), np.zeros(n_users, np.float32))
+    model: PreferenceModel
     if settings.preference == "hybrid":
-        return HybridPreference.fit(
-            past.history, catalogue, _origins(visits, past, catalogue), tasks, settings
-        )
-    tonight = np.zeros(len(tasks), np.float32)
-    of_task = task_features(
-        catalogue, tasks, tonight, uptake(past.matrix, tasks, tonight, settings)
+        bases = Habits.at(visits, interactions, features).base
+        model = HybridPreference.fit(interactions, features, bases, settings)
+    else:
+        since = (window.start - window.at) / timedelta(days=1)
+        replay = Replay(interactions, features, singles(window.tasks["ends"]), whereabouts, since)
+        model = _fit_ranker(replay, visits, window.offerable["open"].to_numpy(), settings.seed)
+    return Plan(
+        at=platform.at,
+        all_categories=platform.categories,
+        categories=platform.categories.gather(window.categories),
+        users=users,
+        visits=visits,
+        tasks=window.offerable,
+        features=features,
+        interactions=interactions,
+        done=done,
+        model=model,
     )
-    examples = Replay(past, catalogue, settings).examples()
-    model = LearntPreference.fit(
-        past.history, catalogue, tasks, of_task, examples.columns, examples.taken, settings.seed
-    )
-    open_slots = np.flatnonzero(offerable["open"].to_numpy()).astype(np.int32)
-    return model.centred_on(visits, open_slots, settings.seed)
 
 
-def _origins(visits: Visits, past: Past, catalogue: Catalogue) -> Singles:
-    return base_of(Habits.at(visits, past.history).takes, catalogue)
-
-
-def _done(past: Past, tasks: Codes) -> csr_array:
-    slot_of = np.full(past.progress.height, -1, np.int32)
-    slot_of[tasks] = np.arange(len(tasks))
-    slot = slot_of[past.history.task]
-    rows = np.flatnonzero((slot >= 0) & past.matrix["finished"].is_not_null().to_numpy())
-    cells = (past.matrix["user"].to_numpy()[rows], slot[rows])
-    return csr_array((np.ones(len(rows), dtype=bool), cells), (past.history.n_users, len(tasks)))
+def _fit_ranker(replay: Replay, visits: Visits, is_open: Mask, seed: int) -> Ranker:
+    past, tasks = replay.interactions, replay.tasks
+    offerable = np.arange(len(is_open), dtype=np.int32)
+    of_task = task_columns(past, tasks, offerable, np.zeros(len(is_open), np.float32))
+    model = Ranker.fit(*replay.training_set(seed), past.logs_browsing, tasks, of_task, seed)
+    if not (len(visits) and is_open.any()):
+        return model
+    rng = np.random.default_rng(seed)
+    users = rng.integers(len(visits), size=USERS_PROBED, dtype=np.int32)
+    visit = np.arange(USERS_PROBED, dtype=np.int32).repeat(TASKS_PROBED)
+    task = rng.choice(offerable[is_open], len(visit))
+    return model.centred_on(Pairs(Habits.at(visits[users], past, tasks), visit, task))

@@ -16,7 +16,7 @@ A_DAY = timedelta(days=1)
 
 
 def reasons(plan: Plan, offers: pl.DataFrame) -> pl.Series:
-    """`offers` needs user, slot and cause."""
+    """`offers` needs user, task and cause."""
     facts = _facts(plan, offers)
     rules = _rules(plan)
     number = pl.coalesce(pl.when(holds).then(number) for number, (holds, _) in enumerate(rules))
@@ -32,8 +32,8 @@ def _rules(plan: Plan) -> list[tuple[pl.Expr, pl.Expr]]:
     cause, km, needed = pl.col("cause"), pl.col("km"), pl.col("needed")
     tried, nearby = pl.col("tried"), km <= NEARBY_KM
     away = pl.format("{} km from you", km.round(1))
-    try_it = pl.format("A chance to try {}", "kind")
-    taken_before = pl.format("You have taken {} before", "kind")
+    try_it = pl.format("A chance to try {}", "such_tasks")
+    taken_before = pl.format("You have taken {} before", "such_tasks")
     return [
         # A new user's reasons rest on place and category alone, so that gold reads like the rest.
         (pl.col("new") & nearby, away),
@@ -46,7 +46,7 @@ def _rules(plan: Plan) -> list[tuple[pl.Expr, pl.Expr]]:
         (cause == Cause.UPTAKE, pl.lit("Taken by several people in the last day")),
         ((cause == Cause.PAY) & pl.col("well_paid"), pl.lit("Pays more than most open tasks")),
         (~tried, try_it),
-        (pl.col("proven"), pl.format("Your record in {} is good", "kind")),
+        (pl.col("proven"), pl.format("Your record in {} is good", "such_tasks")),
         (nearby, away),
         (pl.col("closes_at") <= plan.at + A_DAY, pl.lit("Closes within a day")),
         (pl.col("opens_at") >= plan.at - A_DAY, pl.lit("Opened in the last day")),
@@ -57,7 +57,7 @@ def _rules(plan: Plan) -> list[tuple[pl.Expr, pl.Expr]]:
 
 
 def _facts(plan: Plan, offers: pl.DataFrame) -> pl.DataFrame:
-    crowd, user, slot = plan.crowd, offers["user"].to_numpy(), offers["slot"].to_numpy()
+    users, user, task = plan.users, offers["user"].to_numpy(), offers["task"].to_numpy()
     payment = pl.col("payment")
     tasks = plan.tasks.select(
         "category",
@@ -66,21 +66,21 @@ def _facts(plan: Plan, offers: pl.DataFrame) -> pl.DataFrame:
         "closes_at",
         limited=pl.col("answers_needed").is_not_null(),
         well_paid=payment > payment.filter("open").quantile(0.5, "higher"),
-    )[slot]
+    )[task]
     cell = user, tasks["category"].to_numpy()
-    km = ground_km(plan.visits.home.take(user, axis=1), plan.places.take(slot, axis=1))
+    km = ground_km(plan.visits.home.take(user, axis=1), plan.features.place.take(task, axis=1))
     return tasks.with_columns(
-        kind=_kinds(plan.categories).gather(tasks["category"]),
+        such_tasks=_named(plan.categories).gather(tasks["category"]),
         cause=offers["cause"],
         km=pl.Series(km.astype(np.float64), nan_to_null=True),
-        new=crowd.new[user],
-        tried=crowd.tried[cell],
-        proven=~crowd.imputed[cell] & (crowd.reliability[cell] >= GOOD_RELIABILITY),
+        new=users.new[user],
+        tried=users.tried[cell],
+        proven=~users.imputed[cell] & (users.reliability[cell] >= GOOD_RELIABILITY),
     )
 
 
-def _kinds(categories: pl.Series) -> pl.Series:
+def _named(categories: pl.Series) -> pl.Series:
     """A bare code gets more words, or "23 tasks" would read as a count."""
     is_code = categories.str.contains(r"^[\d.\s]+$")
-    kinds = ("tasks in category " + categories).zip_with(is_code, categories + " tasks")
-    return kinds.replace(f"{UNCATEGORISED} tasks", "tasks like this")
+    named = ("tasks in category " + categories).zip_with(is_code, categories + " tasks")
+    return named.replace(f"{UNCATEGORISED} tasks", "tasks like this")

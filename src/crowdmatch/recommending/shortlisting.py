@@ -4,19 +4,20 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import polars as pl
 
 from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.preference import shortlist
 from crowdmatch.models.preference.dataset import Singles, starts_of
+from crowdmatch.models.preference.habits import Habits
+from crowdmatch.models.preference.pair_features import Pairs
 from crowdmatch.models.preference.score_rules import combine
 from crowdmatch.recommending.plan import Plan
 from crowdmatch.settings import Settings
 
 # What a night spends on close looks and on rough ones. A small platform gets close looks at all
 # pairs, and a large one gets the fewest that still make good lists.
-PAIRS_JUDGED = 2_000_000
-PAIRS_SKETCHED = 100_000_000
+PAIRS_RANKED = 2_000_000
+PAIRS_RETRIEVED = 100_000_000
 SPARE_FAVOURITES = 20
 SHELF_SIZES = (12_000, 100_000)
 SHARE_OF_SHELF_FOR_HITS = 0.25
@@ -30,32 +31,36 @@ class Shortlister:
     plan: Plan
     settings: Settings
     deck: Codes
-    """The open tasks' slots, shuffled. Groups are dealt them in turn, so each task comes up."""
+    """The open tasks, shuffled. Groups are dealt them in turn, so each task comes up."""
     hits: Codes
-    """The slots that are on every shelf, for their wide appeal."""
+    """The tasks that are on every shelf, for their wide appeal."""
     shelf_size: int
 
     @classmethod
     def of(cls, plan: Plan, settings: Settings) -> Self:
-        slots = np.flatnonzero(plan.tasks["open"].to_numpy()).astype(np.int32)
-        hits = deck = plan.random(settings, "deck").permutation(slots)
-        size = int(np.clip(PAIRS_SKETCHED // len(plan.crowd.ids), *SHELF_SIZES))
+        tasks = np.flatnonzero(plan.tasks["open"].to_numpy()).astype(np.int32)
+        hits = deck = plan.random(settings, "deck").permutation(tasks)
+        size = int(np.clip(PAIRS_RETRIEVED // len(plan.users.ids), *SHELF_SIZES))
         size = min(max(size, 2 * settings.top), len(deck))
         if size < len(deck):
             count = int(size * SHARE_OF_SHELF_FOR_HITS)
-            hits = deck[np.argpartition(-plan.model.appeal()[deck], count)[:count]]
+            hits = deck[np.argpartition(-plan.model.popularity()[deck], count)[:count]]
         return cls(plan, settings, deck, np.sort(hits), size)
 
-    def candidates(self, users: Codes) -> pl.DataFrame:
-        """Each user's favourites, the tasks that picked them, and some from other categories."""
+    def candidates(self, habits: Habits) -> tuple[Pairs, Mask]:
+        """Each user's favourites, the tasks that picked them, and some from other categories.
+
+        Also which pairs explore a category.
+        """
+        users = habits.visits.user
         plan, top = self.plan, min(self.settings.top, len(self.deck))
         hand = self._deal(users[0] * top, len(users) * top)
         shelf = self._shelf(users[0] * top, len(hand))
         category = plan.tasks["category"].to_numpy()[shelf]
         bounds = starts_of(category, len(plan.categories))
-        score = self._rough_scores(users, shelf, bounds)
+        score = self._rough_scores(habits, shelf, bounds)
         sought, explored = self._other_categories(users, on_offer=np.diff(bounds) > 0)
-        favourites = max(top + SPARE_FAVOURITES, PAIRS_JUDGED // len(plan.crowd.ids))
+        favourites = max(top + SPARE_FAVOURITES, PAIRS_RANKED // len(plan.users.ids))
         if favourites >= len(shelf):
             listed = score > shortlist.RULED_OUT
         else:
@@ -64,29 +69,28 @@ class Shortlister:
             if self.settings.spread:
                 shortlist.add_suitors(score, listed, np.searchsorted(shelf, hand), top)
         row, column = np.unravel_index(np.flatnonzero(listed), listed.shape)
-        explores = explored[row, category[column]]
-        return pl.DataFrame({"user": users[row], "slot": shelf[column], "explores": explores})
+        return Pairs(habits, row.astype(np.int32), shelf[column]), explored[row, category[column]]
 
     def _deal(self, first: int, count: int) -> Codes:
         return self.deck.take(int(first) + np.arange(count), mode="wrap")
 
     def _shelf(self, first: int, dealt: int) -> Codes:
-        """In order of slot, and so of category."""
+        """In order of task, and so of category."""
         if len(self.hits) == len(self.deck):
             return self.hits
         others = self._deal(first, max(self.shelf_size - len(self.hits), dealt))
         return np.unique(np.concatenate([self.hits, others]))
 
-    def _rough_scores(self, users: Codes, shelf: Codes, bounds: Counts) -> Singles:
-        plan = self.plan
-        reliability = plan.crowd.reliability[users].astype(np.float32).repeat(np.diff(bounds), 1)
-        score = combine(plan.model.sketch(plan.visits[users], shelf), reliability, self.settings)
-        score[~plan.allowed(users, shelf, self.settings)] = shortlist.RULED_OUT
+    def _rough_scores(self, habits: Habits, shelf: Codes, bounds: Counts) -> Singles:
+        plan, users = self.plan, habits.visits.user
+        reliability = plan.users.reliability[users].astype(np.float32).repeat(np.diff(bounds), 1)
+        score = combine(plan.model.rough_scores(habits, shelf), reliability, self.settings)
+        score[~plan.allowed(habits, shelf, self.settings)] = shortlist.RULED_OUT
         return score
 
     def _other_categories(self, users: Codes, on_offer: Mask) -> tuple[Counts, Mask]:
         """Per user and category: how many tasks to seek there, and whether it is explored."""
-        crowd, settings = self.plan.crowd, self.settings
+        crowd, settings = self.plan.users, self.settings
         rng = self.plan.random(settings, "categories", users[0])
         luck = rng.random((len(users), len(on_offer)))
         untried = crowd.imputed[users] & ~crowd.tried[users] & on_offer

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.models.arrays import Codes
-from crowdmatch.models.preference.allocation import Candidates, Drafters, Rounds, draft
+from crowdmatch.models.preference.allocation import Pickers, Rounds, Shortlists, allocate
 from crowdmatch.models.preference.dataset import starts_of
 from crowdmatch.models.preference.score_rules import combine
 from crowdmatch.recommending.plan import Plan
@@ -32,24 +32,24 @@ PICKS_PER_OFFER_LACKING = 2
 
 def choose(plan: Plan, candidates: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """The candidates that become offers, with each one's `rank` and `chance` of an answer."""
-    crowd = plan.crowd
+    users = plan.users
     pressure = _pressure(plan) if settings.spread else 0.0
     candidates = _with_merit(plan, candidates, pressure, settings)
     if not settings.spread:
-        candidates = candidates.sort("user", -pl.col("merit"), "slot")
-    columns = candidates["user", "slot", "category", "merit", "take_chance", "explores"]
+        candidates = candidates.sort("user", -pl.col("merit"), "task")
+    columns = candidates["user", "task", "category", "merit", "take_chance", "explores"]
     user, *rest = (column.to_numpy(writable=True) for column in columns)
-    starts = starts_of(user, len(crowd.ids))
-    drafters = Drafters(
+    starts = starts_of(user, len(users.ids))
+    pickers = Pickers(
         _turns(plan, settings),
-        delivery=crowd.presence * crowd.finishing,
-        pace=np.maximum(crowd.pace, 1),
-        wants_variety=crowd.stranger,
+        delivery=users.presence * users.finishing,
+        pace=np.maximum(users.pace, 1),
+        wants_variety=users.stranger,
     )
     needed = plan.tasks["needed"].cast(pl.Float64).to_numpy(writable=True)
     rounds = _rounds(np.diff(starts), needed.sum(), settings)
-    rank, chance = draft(Candidates(starts, *rest), drafters, rounds, needed, pressure)
-    offers = candidates.select("user", "slot", "preference", "cause", rank=rank, chance=chance)
+    rank, chance = allocate(Shortlists(starts, *rest), pickers, rounds, needed, pressure)
+    offers = candidates.select("user", "task", "preference", "cause", rank=rank, chance=chance)
     return offers.filter(pl.col("rank") > 0)
 
 
@@ -58,8 +58,8 @@ def _pressure(plan: Plan) -> float:
 
     When there are too few answers to go round, steering only leaves more tasks half done.
     """
-    crowd = plan.crowd
-    supply = float((crowd.presence * crowd.pace * crowd.finishing)[~crowd.barred].sum())
+    users = plan.users
+    supply = float((users.presence * users.pace * users.finishing)[~users.barred].sum())
     plenty = supply / (AMPLE_SUPPLY * max(plan.tasks["needed"].to_numpy().sum(), 1))
     return float(np.clip(plenty**2, LEAST_PRESSURE, 1))
 
@@ -67,20 +67,20 @@ def _pressure(plan: Plan) -> float:
 def _with_merit(
     plan: Plan, candidates: pl.DataFrame, pressure: float, settings: Settings
 ) -> pl.DataFrame:
-    user, slot, in_time = (candidates[name].to_numpy() for name in ("user", "slot", "in_time"))
+    user, task, in_time = (candidates[name].to_numpy() for name in ("user", "task", "in_time"))
     take_chance = candidates["take_chance"].to_numpy() * in_time
-    category = plan.tasks["category"].to_numpy()[slot]
-    reliability = plan.crowd.reliability.astype(np.float32)[user, category]
+    category = plan.tasks["category"].to_numpy()[task]
+    reliability = plan.users.reliability.astype(np.float32)[user, category]
     # Luck breaks ties, which would otherwise send everybody to the same task.
     luck = plan.random(settings, "ties").random(len(user), np.float32)
     merit = luck * (TIE_BREAK_BESIDE_PRICES if settings.spread else TIE_BREAK)
     merit += combine(candidates["preference"].to_numpy(), reliability, settings)
     if settings.spread and len(merit):
-        unsettled = ~plan.tasks["settled"].to_numpy()[slot]
-        standing = reliability - WORTH_ASKING * reliability.mean()
-        merit += FOR_RELIABILITY_WHERE_UNSETTLED * standing * unsettled
+        unsettled = ~plan.tasks["settled"].to_numpy()[task]
+        above_usual = reliability - WORTH_ASKING * reliability.mean()
+        merit += FOR_RELIABILITY_WHERE_UNSETTLED * above_usual * unsettled
         merit += FOR_COMING_IN_TIME * in_time + FOR_BEING_TAKEN * take_chance
-        merit += _urgency(plan, pressure)[slot]
+        merit += _urgency(plan, pressure)[task]
     return candidates.with_columns(take_chance=take_chance, category=category, merit=merit)
 
 
@@ -95,7 +95,7 @@ def _urgency(plan: Plan, pressure: float) -> np.ndarray:
 
 def _turns(plan: Plan, settings: Settings) -> Codes:
     """The most reliable users pick first, and luck orders equals."""
-    reliability = plan.crowd.reliability.sum(axis=1)
+    reliability = plan.users.reliability.sum(axis=1)
     luck = plan.random(settings, "turns").random(len(reliability))
     return np.lexsort((luck, -reliability)).astype(np.int32)
 

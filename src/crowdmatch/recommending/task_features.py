@@ -1,13 +1,10 @@
 """The tasks' own columns, in the form that preference models read."""
 
-from datetime import datetime
-
 import numpy as np
 import polars as pl
 
-from crowdmatch.models.preference.dataset import CATEGORY, COLUMN, Catalogue, Singles, Trait
-from crowdmatch.recommending.interactions import places_of, singles
-from crowdmatch.staging.snapshot import Snapshot
+from crowdmatch.models.preference.dataset import CATEGORY, COLUMN, Attribute, Singles, TaskFeatures
+from crowdmatch.recommending.window import Window, places_of, singles
 
 HOURS_PER_PART_OF_DAY = 4
 MOST_NUMBERED_CLASSES = 24
@@ -18,24 +15,19 @@ BANDS = 8
 LEAST_TASKS_PER_VALUE = 2
 
 
-def catalogue_of(snapshot: Snapshot) -> Catalogue:
-    tasks = snapshot.tasks
-    columns = {COLUMN + column.name: column for column in snapshot.attributes}
-    traits = {name: _attribute(columns[name]) for name in sorted(columns)}
-    traits["opening time"] = _numbered(tasks["opens_at"].dt.hour() // HOURS_PER_PART_OF_DAY)
-    category = Trait.of(tasks["category"].to_numpy(writable=True), len(snapshot.categories))
-    return Catalogue(
-        traits={CATEGORY: category, **{k: t for k, t in traits.items() if _varies(t)}},
+def task_features(window: Window) -> TaskFeatures:
+    tasks = window.tasks
+    found = {name: _attribute(tasks[name]) for name in sorted(tasks.columns) if COLUMN in name}
+    found["opening time"] = _numbered(tasks["opening_hour"] // HOURS_PER_PART_OF_DAY)
+    category = Attribute.of(tasks["category"].to_numpy(writable=True), len(window.categories) + 1)
+    return TaskFeatures(
+        attributes={CATEGORY: category, **{name: a for name, a in found.items() if _varies(a)}},
         pay=_relative_pay(tasks["payment"]),
         place=places_of(tasks),
-        opens=days_from(snapshot.at, tasks["opens_at"]),
-        closes=days_from(snapshot.at, tasks["closes_at"]),
+        opens=singles(tasks["opens"]),
+        closes=singles(tasks["closes"]),
         needed=singles(tasks["answers_needed"]),
     )
-
-
-def days_from(at: datetime, times: pl.Series) -> Singles:
-    return singles((times - at).dt.total_microseconds() / 86400e6)
 
 
 def _relative_pay(payment: pl.Series) -> Singles:
@@ -46,7 +38,7 @@ def _relative_pay(payment: pl.Series) -> Singles:
     return relative
 
 
-def _attribute(text: pl.Series) -> Trait:
+def _attribute(text: pl.Series) -> Attribute:
     numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
     if numbers.null_count() == text.null_count() and _is_a_quantity(numbers.drop_nulls()):
         return _numbered(((numbers.rank("min") - 1) / numbers.count() * BANDS).floor())
@@ -63,9 +55,9 @@ def _is_a_quantity(numbers: pl.Series) -> bool:
     )
 
 
-def _numbered(number: pl.Series) -> Trait:
-    return Trait.of((number.cast(pl.Int32) + 1).fill_null(0).to_numpy(writable=True))
+def _numbered(number: pl.Series) -> Attribute:
+    return Attribute.of((number.cast(pl.Int32) + 1).fill_null(0).to_numpy(writable=True))
 
 
-def _varies(trait: Trait) -> bool:
-    return bool((trait.code != trait.code[:1]).any())
+def _varies(attribute: Attribute) -> bool:
+    return bool((attribute.code != attribute.code[:1]).any())

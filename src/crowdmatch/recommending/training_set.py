@@ -1,4 +1,4 @@
-"""Examples to learn from: past choices, each described as things stood before it was made.
+"""The training set: past choices, each described as things stood before it was made.
 
 Where the logs record browsing, a task that was taken is set against those that were passed over,
 and a task never seen is no example. Elsewhere it is set against a sample of what was open.
@@ -10,18 +10,20 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from crowdmatch.models.arrays import Codes, Mask
+from crowdmatch.models.arrays import Codes, Counts, Mask
 from crowdmatch.models.preference.dataset import (
     LONG_AGO,
-    Catalogue,
     Columns,
-    History,
+    Interactions,
     Singles,
-    Slates,
+    TaskFeatures,
+    ranges,
 )
-from crowdmatch.models.preference.pair_features import TIMING, Pairs, task_features
-from crowdmatch.recommending.interactions import Past, singles, uptake
-from crowdmatch.settings import Settings
+from crowdmatch.models.preference.habits import Habits
+from crowdmatch.models.preference.kernels import count_before
+from crowdmatch.models.preference.pair_features import TIMING, Pairs, task_columns
+from crowdmatch.recommending.interactions import Whereabouts
+from crowdmatch.recommending.window import singles
 
 EXAMPLES = 70_000
 # A busy platform's examples still cover a week, and no one user's day crowds out the others.
@@ -46,30 +48,31 @@ _NO_CHOICES = pl.DataFrame(
 )
 
 
-@dataclass(frozen=True)
-class Examples:
-    columns: Columns
-    taken: Mask
-
-
 @dataclass(frozen=True, eq=False)
 class Replay:
-    past: Past
-    catalogue: Catalogue
-    settings: Settings
+    interactions: Interactions
+    tasks: TaskFeatures
+    ends: Singles
+    """Per task, when it closed or filled up."""
+    whereabouts: Whereabouts
+    since: float
+    """The window's start. Earlier nights are not replayed: only some of their rows are here."""
 
-    def examples(self) -> Examples:
-        """From past nights. Logs that have too few, or no times, are cut into random folds."""
-        rng = np.random.default_rng(self.settings.seed)
+    def training_set(self, seed: int) -> tuple[Columns, Mask]:
+        """Features, and whether the task was taken.
+
+        From past nights. Logs that have too few, or no times, are cut into random folds.
+        """
+        rng = np.random.default_rng(seed)
         nights = pl.concat([_NO_CHOICES, *self._nights(rng)])
-        usable = min(self.past.matrix.height, self._choices_wanted)
+        usable = min(len(self.interactions.task), self._choices_wanted)
         if nights["real"].sum() >= LEAST_SHARE_BY_NIGHT * usable or usable < LEAST_FOR_FOLDS:
-            return self._describe(nights, self.past.matrix, self.past.history)
-        folds = list(self._folds(rng))
-        return Examples(
-            {name: np.concatenate([f.columns[name] for f in folds]) for name in folds[0].columns},
-            np.concatenate([fold.taken for fold in folds]),
-        )
+            return self._describe(nights, self.interactions)
+        folds, taken = zip(*self._folds(rng), strict=True)
+        columns = {name: np.concatenate([fold[name] for fold in folds]) for name in folds[0]}
+        # How things stand tonight says nothing of how they stood when these were chosen.
+        unknown = np.full(sum(map(len, taken)), np.nan, np.float32)
+        return columns | dict.fromkeys(TIMING, unknown), np.concatenate(taken)
 
     @property
     def _choices_wanted(self) -> int:
@@ -77,100 +80,87 @@ class Replay:
 
     @property
     def _unseen_per_take(self) -> int:
-        if self.past.history.logs_browsing:
+        if self.interactions.logs_browsing:
             return 0
-        return int(np.clip(EXAMPLES // (1 + self.past.matrix.height) - 1, *UNSEEN_PER_TAKE))
+        return int(np.clip(EXAMPLES // (1 + len(self.interactions.task)) - 1, *UNSEEN_PER_TAKE))
 
     def _nights(self, rng: np.random.Generator) -> Iterator[pl.DataFrame]:
         """Newest first, what users did in the day after a night with the tasks open at it."""
-        seen = self.past.history.seen
-        night = np.floor(seen).clip(-MOST_NIGHTS - 1, -1).astype(np.int16)
-        rows_per_night = np.bincount(-night)[: MOST_NIGHTS + 1]
-        opens, ends = self._lives()
-        wanted, first_row = self._choices_wanted, seen.min(initial=0)
-        for moment in -np.flatnonzero(rows_per_night):
-            if wanted <= 0 or moment <= first_row:
+        starts, seen = self.interactions.starts, self.interactions.seen
+        opens = np.where(
+            np.isnan(self.tasks.opens), _known_since(self.interactions), self.tasks.opens
+        )
+        first = max(seen.min(initial=0), self.since, -MOST_NIGHTS - 1)
+        wanted, users = self._choices_wanted, np.arange(len(starts) - 1, dtype=np.int32)
+        end = starts[1:]  # Each user's rows from here on are dealt with.
+        while wanted > 0 and (left := end > starts[:-1]).any():
+            moment = np.floor(seen[end[left] - 1].max())
+            if moment <= first:
                 return
-            is_open = (opens <= moment) & ~(ends <= moment)
-            rows = self.past.matrix[np.flatnonzero(night == moment)]
-            choices = self._choices(rows, is_open, self._choices_wanted // LEAST_NIGHTS, rng)
-            wanted -= int(choices["real"].sum())
+            start = count_before(starts, seen, users, np.full(len(users), moment))
+            is_open = (opens <= moment) & (self.ends > moment)
+            most = self._choices_wanted // LEAST_NIGHTS
+            choices = self._choices(ranges(start, end)[1], is_open, most, rng)
+            wanted, end = wanted - int(choices["real"].sum()), start
             yield choices.with_columns(moment=pl.lit(moment, pl.Float32))
 
-    def _lives(self) -> tuple[Singles, Singles]:
-        """When each task opened, and when it closed or filled up, which may be NaN."""
-        progress = self.past.progress
-        full = progress["finishers"].to_numpy() >= self.catalogue.needed
-        filled = np.where(full, np.fmax(singles(progress["last_finished"]), LONG_AGO), np.nan)
-        opens = self.catalogue.opens
-        opens = np.where(np.isnan(opens), _known_since(self.past.history), opens)
-        return opens, np.fmin(self.catalogue.closes, filled)
-
-    def _folds(self, rng: np.random.Generator) -> Iterator[Examples]:
+    def _folds(self, rng: np.random.Generator) -> Iterator[tuple[Columns, Mask]]:
         """Each fold's choices, described from all the other folds."""
-        matrix, wanted = self.past.matrix, self._choices_wanted
-        fold = rng.integers(FOLDS, size=matrix.height, dtype=np.int8)
+        wanted = self._choices_wanted
+        fold = rng.integers(FOLDS, size=len(self.interactions.task), dtype=np.int8)
         for number in range(FOLDS):
-            held = fold == number
-            history = self.past.history.only(~held)
-            choices = self._choices(matrix.filter(held), _known_since(history) < 0, wanted, rng)
-            choices = choices.with_columns(moment=pl.lit(0, pl.Float32))
-            found = self._describe(choices, matrix.filter(~held), history)
-            # How things stand tonight says nothing of how they stood when these were chosen.
-            unknown = np.full(len(found.taken), np.nan, np.float32)
-            yield Examples({**found.columns, **dict.fromkeys(TIMING, unknown)}, found.taken)
+            others = self.interactions.only(fold != number)
+            held = np.flatnonzero(fold == number)
+            choices = self._choices(held, _known_since(others) < 0, wanted, rng)
+            yield self._describe(choices.with_columns(moment=pl.lit(0, pl.Float32)), others)
             wanted -= int(choices["real"].sum())
             if wanted <= 0:
                 return
 
     def _choices(
-        self, rows: pl.DataFrame, is_open: Mask, most: int, rng: np.random.Generator
+        self, rows: Counts, is_open: Mask, most: int, rng: np.random.Generator
     ) -> pl.DataFrame:
         """About `most` of the rows on open tasks, by whole users, and unseen tasks if need be."""
-        rows = rows.filter(is_open[rows["task"].to_numpy()])
-        rows = rows.select("user", "task", taken=pl.col("taken").is_not_null(), real=True)
-        user = rows["user"].to_numpy()
-        _, visit, size = np.unique(user, return_inverse=True, return_counts=True)
+        past = self.interactions
+        rows = rows[is_open[past.task[rows]]]
+        size = np.diff(np.searchsorted(rows, past.starts))
+        user = np.arange(len(size), dtype=np.int32).repeat(size)
         share = most / max(np.minimum(size, MOST_PER_VISIT).sum(), 1)
-        kept = (rng.random(len(size)) < share)[visit]
-        rows = rows.filter(kept & (rng.random(len(user)) * size[visit] < MOST_PER_VISIT))
-        if not self._unseen_per_take or rows.is_empty():
-            return rows
-        user = rows["user"].to_numpy().repeat(self._unseen_per_take)
+        kept = (rng.random(len(size)) < share)[user]
+        kept &= rng.random(len(user)) * size[user] < MOST_PER_VISIT
+        user, rows = user[kept], rows[kept]
+        real = {"user": user, "task": past.task[rows], "taken": np.isfinite(past.taken[rows])}
+        user = user.repeat(self._unseen_per_take)
         task = rng.choice(np.flatnonzero(is_open).astype(np.int32), len(user))
         unseen = pl.DataFrame({"user": user, "task": task}).with_columns(taken=False, real=False)
-        return pl.concat([rows, unseen])
+        return pl.concat([pl.DataFrame(real).with_columns(real=True), unseen])
 
-    def _describe(self, choices: pl.DataFrame, matrix: pl.DataFrame, history: History) -> Examples:
-        choices = self._without_known(choices).sort("moment", "user", "task", "real")
+    def _describe(self, choices: pl.DataFrame, known: Interactions) -> tuple[Columns, Mask]:
+        choices = self._without_met(choices).sort("moment", "user", "task", "real")
         visit = choices.select(pl.struct("moment", "user").rle_id()).to_series()
         firsts = choices.filter(visit.is_first_distinct())
-        visits = self.past.visits(_codes(firsts["user"]), singles(firsts["moment"]))
-        task, moment = _codes(choices["task"]), singles(choices["moment"])
-        interest = uptake(matrix, task, moment, self.settings)
-        pairs = Pairs(Slates(visits, _codes(visit), task), history, self.catalogue)
-        columns = pairs.features(task_features(self.catalogue, task, moment, interest))
-        return Examples(columns, choices["taken"].to_numpy())
+        visits = self.whereabouts.visits(_codes(firsts["user"]), singles(firsts["moment"]))
+        pairs = Pairs(Habits.at(visits, known, self.tasks), _codes(visit), _codes(choices["task"]))
+        of_task = task_columns(known, self.tasks, pairs.task, singles(choices["moment"]))
+        return pairs.features(of_task), choices["taken"].to_numpy()
 
-    def _without_known(self, choices: pl.DataFrame) -> pl.DataFrame:
+    def _without_met(self, choices: pl.DataFrame) -> pl.DataFrame:
         """Drop the tasks drawn as unseen that the user had in fact met by the end of that day."""
-        if choices["real"].all():
-            return choices
-        met = self.past.matrix.select("user", "task", met="seen")
-        met = met.filter(pl.col("user").is_in(choices["user"].unique().implode()))
-        choices = choices.join(met, on=["user", "task"], how="left")
+        past, users = self.interactions, _codes(choices.filter(~pl.col("real"))["user"].unique())
+        owner, rows = ranges(past.starts[users], past.starts[users + 1])
+        met = pl.DataFrame({"user": users[owner], "task": past.task[rows], "met": past.seen[rows]})
         known = (pl.col("met") < pl.col("moment") + 1).fill_null(False)
-        return choices.filter(pl.col("real") | ~known)
+        return choices.join(met, on=["user", "task"], how="left").filter(pl.col("real") | ~known)
 
 
-def _known_since(history: History) -> Singles:
+def _known_since(interactions: Interactions) -> Singles:
     """From when a task counts as on show, if the logs do not say when it opened.
 
     One that nobody had taken yet may not have existed, so it must not be drawn as unseen. Nor may
     its first take count, or every new task would look like a sure thing.
     """
-    first = history.first_takes()
-    return np.full_like(first, LONG_AGO) if history.logs_browsing else first
+    first = interactions.first_takes()
+    return np.full_like(first, LONG_AGO) if interactions.logs_browsing else first
 
 
 def _codes(column: pl.Series) -> Codes:

@@ -24,7 +24,7 @@ LEAST_LOAD = 0.01
 LOGISTIC_AS_NORMAL = 1.7
 
 
-class Candidates(NamedTuple):
+class Shortlists(NamedTuple):
     """User i's are `starts[i]:starts[i + 1]`. Without spreading, they must come best first."""
 
     starts: Counts
@@ -35,7 +35,7 @@ class Candidates(NamedTuple):
     explores: Mask
 
 
-class Drafters(NamedTuple):
+class Pickers(NamedTuple):
     turns: Codes
     """The users, in the order in which they pick."""
     delivery: Singles
@@ -55,27 +55,27 @@ class Rounds(NamedTuple):
 
 
 @kernel
-def draft(
-    candidates: Candidates, users: Drafters, rounds: Rounds, needed: Floats, pressure: float
+def allocate(
+    shortlists: Shortlists, users: Pickers, rounds: Rounds, needed: Floats, pressure: float
 ) -> tuple[Codes, Singles]:
     """For each candidate: its rank, or 0, and the chance that offering it brings an answer.
 
     `pressure` scales the prices. At 0 there is no spreading.
     """
     spread = pressure > 0
-    task, category = candidates.task, candidates.category
-    merit, explores = candidates.merit.copy(), candidates.explores.copy()
+    task, category = shortlists.task, shortlists.category
+    merit, explores = shortlists.merit.copy(), shortlists.explores.copy()
     rank, chance = np.zeros(len(task), np.int32), np.zeros(len(task), np.float32)
     offers, expected = np.zeros(len(needed)), np.zeros(len(needed))
     price, attention = np.zeros(len(needed), np.float32), users.delivery.copy()
     for place in range(len(rounds.covering)):
         covering = rounds.covering[place]
         if spread and (place == 0 or covering != rounds.covering[place - 1]):
-            for slot in range(len(needed)):
-                price[slot] = _price(offers[slot], expected[slot], needed[slot], covering, pressure)
+            for j in range(len(needed)):
+                price[j] = _price(offers[j], expected[j], needed[j], covering, pressure)
         bonus = np.float32(BONUS_FOR_EXPLORING * rounds.exploring[place])
         for user in users.turns:
-            first, end = candidates.starts[user], candidates.starts[user + 1]
+            first, end = shortlists.starts[user], shortlists.starts[user + 1]
             if first + place >= end:
                 continue
             best, highest = first + place, np.float32(-np.inf)
@@ -84,7 +84,7 @@ def draft(
                     gain = merit[pair] - price[task[pair]] + bonus * explores[pair]
                     if gain > highest:
                         best, highest = pair, gain
-            slot, take = task[best], candidates.take_chance[best]
+            j, take = task[best], shortlists.take_chance[best]
             rank[best], chance[best], merit[best] = place + 1, attention[user] * take, -np.inf
             attention[user] *= 1 - take / users.pace[user]
             if users.wants_variety[user] or explores[best]:
@@ -93,9 +93,9 @@ def draft(
                         merit[pair] -= PRICE_OF_REPEATING * users.wants_variety[user]
                         explores[pair] = False
             if spread:
-                offers[slot] += 1
-                expected[slot] += chance[best]
-                price[slot] = _price(offers[slot], expected[slot], needed[slot], covering, pressure)
+                offers[j] += 1
+                expected[j] += chance[best]
+                price[j] = _price(offers[j], expected[j], needed[j], covering, pressure)
     return rank, chance
 
 

@@ -1,14 +1,16 @@
 """What preference models are given. Moments are days from tonight, so the past is negative."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crowdmatch.models.arrays import Codes, Counts, Mask
+from crowdmatch.models.compiled import kernel, map_in_threads
 
 Singles = NDArray[np.float32]
 Columns = Mapping[str, Singles]
@@ -17,14 +19,16 @@ LONG_AGO = -1e6
 """The moment of a row without a time."""
 CATEGORY = "category"
 COLUMN = "column "
-"""Starts the name of a trait that is one of the platform's own columns."""
+"""Starts the name of an attribute that is one of the platform's own columns."""
 # With a smaller share of tasks passed over, the platform does not really log browsing.
 MIN_PASSED_SHARE = 0.1
+# About this many rows are sorted together, which keeps them in the processor's cache.
+ROWS_SORTED = 50_000
 
 
 @dataclass(frozen=True)
-class Trait:
-    """A task column that users may have a taste for. Code 0 of an attribute is "not known"."""
+class Attribute:
+    """A task column that users may have a taste for. Except in `category`, 0 is "not known"."""
 
     code: Codes
     share: Singles
@@ -37,10 +41,10 @@ class Trait:
 
 
 @dataclass(frozen=True)
-class Catalogue:
-    """Every task, past or open. What is not known is NaN."""
+class TaskFeatures:
+    """Of every task, past or open. What is not known is NaN."""
 
-    traits: Mapping[str, Trait]
+    attributes: Mapping[str, Attribute]
     pay: Singles
     """On a log scale, where the median task is 0."""
     place: Singles
@@ -49,13 +53,9 @@ class Catalogue:
     needed: Singles
 
     @property
-    def category(self) -> Trait:
-        return self.traits[CATEGORY]
-
-    @property
-    def category_starts(self) -> Counts:
-        """Task codes follow categories: category c has `starts[c]:starts[c + 1]`."""
-        return starts_of(self.category.code, len(self.category.share))
+    def category(self) -> Attribute:
+        """Its last code stands for any category that has no task here."""
+        return self.attributes[CATEGORY]
 
     @cached_property
     def has_places(self) -> bool:
@@ -63,8 +63,8 @@ class Catalogue:
 
 
 @dataclass(frozen=True)
-class History:
-    """The tasks that each user has seen and the users who took each task, both oldest first."""
+class Interactions:
+    """The sparse matrix of users by tasks: by user, and its takes by task. Both oldest first."""
 
     starts: Counts
     """User i's rows are `starts[i]:starts[i + 1]`."""
@@ -79,27 +79,40 @@ class History:
 
     @classmethod
     def of(
-        cls, user: Codes, task: Codes, seen: Singles, taken: Singles, n_users: int, n_tasks: int
+        cls,
+        parts: Iterable[tuple[Codes, Codes, Singles, Singles]],
+        rows_per_user: Counts,
+        takers_per_task: Counts,
+        threads: int,
     ) -> Self:
-        """From rows in order of user and `seen`."""
-        takes = np.flatnonzero(np.isfinite(taken)).astype(np.int32)
-        # The bits of a positive float sort as its value does.
-        age = np.abs(taken[takes]).view(np.int32)
-        takes = takes[stable_order(-age)]
-        takes = takes[stable_order(task[takes])]
-        return cls(
-            starts_of(user, n_users),
-            task,
-            seen,
-            taken,
-            starts_of(task[takes], n_tasks),
-            user[takes],
-            taken[takes],
-        )
+        """From columns of user, task, seen and taken, where a task's takers come oldest first."""
+        starts, taker_starts = _starts(rows_per_user), _starts(takers_per_task)
+        task, seen, taken = np.empty(starts[-1], np.int32), *np.empty((2, starts[-1]), np.float32)
+        taker, moment = np.empty(taker_starts[-1], np.int32), np.empty(taker_starts[-1], np.float32)
+        into = starts.copy(), task, seen, taken, taker_starts.copy(), taker, moment
+        for part in parts:
+            _scatter(*part, into)
+        whole = cls(starts, task, seen, taken, taker_starts, taker, moment)
+        cuts = np.searchsorted(starts, np.arange(0, starts[-1], ROWS_SORTED)).tolist()
+        map_in_threads(whole._sort, pairwise([*cuts, whole.n_users]), threads)
+        return whole
+
+    def _sort(self, users: tuple[int, int]) -> None:
+        """Rows arrive by category, so ties are shuffled to keep any run of them varied."""
+        starts = self.starts[users[0] : users[1] + 1]
+        rows = slice(starts[0], starts[-1])
+        order = stable_order(time_key(self.seen[rows]), shuffled=True)
+        order = order.take(stable_order(owners_of(starts).take(order)))
+        for column in (self.task, self.seen, self.taken):
+            column[rows] = column[rows].take(order)
 
     @property
     def n_users(self) -> int:
         return len(self.starts) - 1
+
+    @property
+    def n_tasks(self) -> int:
+        return len(self.taker_starts) - 1
 
     @property
     def take_rate(self) -> float:
@@ -115,20 +128,23 @@ class History:
 
     def first_takes(self) -> Singles:
         """Per task, when it was first taken, or infinity."""
-        first = np.full(len(self.taker_starts) - 1, np.inf, np.float32)
+        first = np.full(self.n_tasks, np.inf, np.float32)
         taken = np.diff(self.taker_starts) > 0
         first[taken] = self.taker_moment[self.taker_starts[:-1][taken]]
         return first
 
-    def only(self, rows: Mask) -> Self:
-        user, task = owners_of(self.starts)[rows], self.task[rows]
-        sizes = self.n_users, len(self.taker_starts) - 1
-        return self.of(user, task, self.seen[rows], self.taken[rows], *sizes)
+    def only(self, kept: Mask) -> Self:
+        rows = np.flatnonzero(kept)
+        rows = rows[stable_order(time_key(self.taken[rows]))]
+        user, task, taken = owners_of(self.starts)[rows], self.task[rows], self.taken[rows]
+        per_user = np.bincount(user, minlength=self.n_users)
+        per_task = np.bincount(task[np.isfinite(taken)], minlength=self.n_tasks)
+        return self.of([(user, task, self.seen[rows], taken)], per_user, per_task, threads=1)
 
 
 @dataclass(frozen=True)
 class Visits:
-    """Users at given moments. Nothing from the moment on may be used to judge a visit."""
+    """Users at given moments. Nothing from the moment on may be used to score a visit."""
 
     user: Codes
     moment: Singles
@@ -140,27 +156,8 @@ class Visits:
         return len(self.user)
 
     def __getitem__(self, rows: Codes) -> "Visits":
-        return Visits(
-            self.user[rows], self.moment[rows], self.home[:, rows], self.last_position[:, rows]
-        )
-
-
-@dataclass(frozen=True)
-class Slates:
-    """The tasks to judge at each visit, in order of visit."""
-
-    visits: Visits
-    visit: Codes
-    task: Codes
-
-    @cached_property
-    def starts(self) -> Counts:
-        return starts_of(self.visit, len(self.visits))
-
-    @classmethod
-    def crossing(cls, visits: Visits, tasks: Codes) -> Self:
-        visit = np.repeat(np.arange(len(visits), dtype=np.int32), len(tasks))
-        return cls(visits, visit, np.tile(tasks, len(visits)))
+        places = (place.take(rows, axis=1) for place in (self.home, self.last_position))
+        return Visits(self.user[rows], self.moment[rows], *places)
 
 
 def starts_of(owner: Codes, n_owners: int) -> Counts:
@@ -174,14 +171,46 @@ def owners_of(starts: Counts) -> Codes:
 
 def ranges(low: Counts, high: Counts) -> tuple[Codes, Counts]:
     """Every number of the ranges `low[i]:high[i]`, and before it the `i` that it came from."""
-    starts = np.concatenate([[0], np.cumsum(high - low)])
-    owner = owners_of(starts)
-    return owner, np.arange(starts[-1]) + (low - starts[:-1])[owner]
+    starts = _starts(high - low)
+    return owners_of(starts), np.arange(starts[-1]) + (low - starts[:-1]).repeat(high - low)
 
 
-def stable_order(keys: Codes) -> Codes:
-    """A stable argsort. Sorting keys with their row numbers attached is several times faster."""
+def time_key(moment: Singles) -> Codes:
+    """Integers in the order of past moments: the bits of a positive float sort as it does."""
+    return -np.abs(moment).view(np.int32)
+
+
+def stable_order(keys: Codes, shuffled: bool = False) -> Codes:
+    """An argsort. Sorting keys with their row numbers attached is several times faster.
+
+    Ties keep their order, or are `shuffled` by a multiplication that can be undone.
+    """
+    factor = 2654435761 if shuffled else 1
     packed = keys.astype(np.int64) << 32
-    packed |= np.arange(len(keys), dtype=np.int32)
+    packed |= np.arange(len(keys), dtype=np.uint32) * np.uint32(factor)
     packed.sort()
-    return packed.astype(np.int32)
+    return (packed.astype(np.uint32) * np.uint32(pow(factor, -1, 2**32))).view(np.int32)
+
+
+def _starts(counts: Counts) -> Counts:
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+@kernel
+def _scatter(
+    user: Codes,
+    task: Codes,
+    seen: Singles,
+    taken: Singles,
+    into: tuple[Counts, Codes, Singles, Singles, Counts, Codes, Singles],
+) -> None:
+    """A counting sort. `into` is like the fields of `Interactions`, and its starts move up."""
+    next_row, its_task, its_seen, its_taken, next_take, taker, taker_moment = into
+    for i in range(len(user)):
+        row = next_row[user[i]]
+        its_task[row], its_seen[row], its_taken[row] = task[i], seen[i], taken[i]
+        next_row[user[i]] += 1
+        if taken[i] < np.inf:
+            take = next_take[task[i]]
+            taker[take], taker_moment[take] = user[i], taken[i]
+            next_take[task[i]] += 1

@@ -17,8 +17,17 @@ from scipy.special import expit
 
 from crowdmatch.models.arrays import Codes, Mask
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.preference.dataset import Catalogue, History, Singles, Visits, owners_of
-from crowdmatch.models.preference.interface import Cause, Judgement
+from crowdmatch.models.preference.dataset import (
+    Interactions,
+    Singles,
+    TaskFeatures,
+    owners_of,
+    stable_order,
+    starts_of,
+)
+from crowdmatch.models.preference.habits import Habits
+from crowdmatch.models.preference.interface import Cause, PairScores
+from crowdmatch.models.preference.pair_features import Pairs
 from crowdmatch.models.preference.places import chord_km
 from crowdmatch.settings import Settings
 
@@ -33,8 +42,7 @@ TASKS_PER_CATEGORY = 32
 
 @dataclass(frozen=True)
 class HybridPreference:
-    catalogue: Catalogue
-    tasks: Codes
+    tasks: TaskFeatures
     origins: Singles
     content: Singles
     """Per task: 1, time of day as two numbers, place as three, and pay."""
@@ -44,23 +52,25 @@ class HybridPreference:
     task_factors: Singles
     """A rating is the product of two rows. The first two columns carry the biases."""
     ratings: csr_array
+    samples: list[Codes]
+    """Per category, some of its tasks."""
     eta: float
 
     @classmethod
     def fit(
         cls,
-        history: History,
-        catalogue: Catalogue,
+        interactions: Interactions,
+        tasks: TaskFeatures,
         origins: Singles,
-        tasks: Codes,
         settings: Settings,
     ) -> Self:
         rng = np.random.default_rng(settings.seed)
-        n_users, n_tasks = history.n_users, len(catalogue.pay)
-        user, task, taken = owners_of(history.starts), history.task, np.isfinite(history.taken)
+        n_users, n_tasks = interactions.n_users, interactions.n_tasks
+        user, task = owners_of(interactions.starts), interactions.task
+        taken = np.isfinite(interactions.taken)
         rating = np.where(taken, np.float32(SELECTED), np.float32(PASSED_OVER))
         ratings = csr_array((rating, (user, task)), (n_users, n_tasks))
-        if not history.logs_browsing:
+        if not interactions.logs_browsing:
             task = np.concatenate(
                 [task, rng.integers(n_tasks or 1, size=len(user), dtype=np.int32)]
             )
@@ -68,41 +78,47 @@ class HybridPreference:
         order = rng.permutation(len(user))
         user, task, taken = user[order], task[order], taken[order]
 
-        content, category = _content(catalogue), catalogue.category
+        content, category = _content(tasks), tasks.category
         weights = np.zeros((n_users, content.shape[1] + 1 + len(category.share)), np.float32)
-        distance = _distance(origins.take(user, axis=1), catalogue.place.take(task, axis=1))
+        distance = _distance(origins.take(user, axis=1), tasks.place.take(task, axis=1))
         _fit_classifiers(weights, content, category.code, user, task, distance, taken)
 
         user_factors = 0.05 * rng.standard_normal((n_users, 2 + FACTORS), np.float32)
         task_factors = 0.05 * rng.standard_normal((n_tasks, 2 + FACTORS), np.float32)
-        user_factors[:, :2] = (1, PASSED_OVER + (SELECTED - PASSED_OVER) * history.take_rate / 2)
+        usual = PASSED_OVER + (SELECTED - PASSED_OVER) * interactions.take_rate / 2
+        user_factors[:, :2] = (1, usual)
         task_factors[:, :2] = (0, 1)
         task_factors[np.bincount(task, minlength=n_tasks) == 0, 2:] = 0
         _fit_factors(user_factors, task_factors, user, task, taken)
         factors = user_factors, task_factors
-        return cls(catalogue, tasks, origins, content, weights, *factors, ratings, settings.eta)
+        members = stable_order(category.code)
+        ends = starts_of(category.code[members], len(category.share))[1:]
+        samples = [
+            task[:: -(-len(task) // TASKS_PER_CATEGORY)] for task in np.split(members, ends)[:-2]
+        ]
+        return cls(tasks, origins, content, weights, *factors, ratings, samples, settings.eta)
 
-    def appeal(self) -> Singles:
-        return self.task_factors[:, 0].take(self.tasks)
+    def popularity(self) -> Singles:
+        return self.task_factors[:, 0]
 
-    def sketch(self, visits: Visits, slot: Codes) -> Singles:
-        return self._for_all(visits.user, self.tasks[slot])
+    def rough_scores(self, habits: Habits, task: Codes) -> Singles:
+        return self._for_all(habits.visits.user, task)
 
-    def judge(self, visits: Visits, visit: Codes, slot: Codes) -> Judgement:
-        user, task = visits.user[visit], self.tasks[slot]
+    def score(self, pairs: Pairs) -> PairScores:
+        user, task = pairs.habits.visits.user[pairs.visit], pairs.task
         chance = self._classify(user, task)
         known = self.ratings[user, task] if len(user) else chance
         causes = np.full(len(user), Cause.NONE, np.int8)
         preference = self._blend(chance, known, user, task)
-        return Judgement(preference, chance, np.ones_like(chance), np.zeros_like(chance), causes)
+        return PairScores(preference, chance, np.ones_like(chance), np.zeros_like(chance), causes)
 
-    def by_category(self, visits: Visits) -> Singles:
-        starts = self.catalogue.category_starts
-        means = []
-        for first, count in zip(starts[:-1], np.diff(starts), strict=True):
-            task = np.arange(first, first + count, -(-count // TASKS_PER_CATEGORY), dtype=np.int32)
-            means.append(self._for_all(visits.user, task).mean(axis=1))
-        return np.array(means, np.float32).reshape(len(means), len(visits)).T
+    def by_category(self, habits: Habits) -> Singles:
+        """A category without tasks gets what the users' biases alone give."""
+        user = habits.visits.user
+        rating = self.user_factors[user, 1].clip(PASSED_OVER, SELECTED)
+        unknown = self.eta * expit(self.weights[user, 0]) + (1 - self.eta) * rating
+        means = [self._for_all(user, task).mean(axis=1) for task in self.samples]
+        return np.stack([*means, unknown], axis=1)
 
     def _for_all(self, user: Codes, task: Codes) -> Singles:
         known = self.ratings[user][:, task].toarray()
@@ -112,11 +128,11 @@ class HybridPreference:
 
     def _classify(self, user: Codes, task: Codes) -> Singles:
         n = self.content.shape[1]
-        distance = _distance(self.origins[:, user], self.catalogue.place[:, task])
+        distance = _distance(self.origins[:, user], self.tasks.place[:, task])
         chance: Singles = expit(
             np.einsum("...k,...k->...", self.weights[user, :n], self.content[task])
             + self.weights[user, n] * distance
-            + self.weights[user, n + 1 + self.catalogue.category.code[task]]
+            + self.weights[user, n + 1 + self.tasks.category.code[task]]
         )
         return chance
 
@@ -127,12 +143,12 @@ class HybridPreference:
         return preference
 
 
-def _content(catalogue: Catalogue) -> Singles:
-    angle = 2 * np.pi * catalogue.opens
-    place = np.ma.masked_invalid(catalogue.place)
+def _content(tasks: TaskFeatures) -> Singles:
+    angle = 2 * np.pi * tasks.opens
+    place = np.ma.masked_invalid(tasks.place)
     centred = place - place.mean(axis=1, keepdims=True)
     scaled = (centred / (centred.std() + 1)).filled(0)
-    columns = [np.ones_like(angle), np.sin(angle), np.cos(angle), *scaled, catalogue.pay]
+    columns = [np.ones_like(angle), np.sin(angle), np.cos(angle), *scaled, tasks.pay]
     return np.nan_to_num(np.stack(columns, axis=1, dtype=np.float32))
 
 
@@ -155,15 +171,15 @@ def _fit_classifiers(
     for done in range(PASSES):
         step = 4 * STEP / (1 + done)
         for row in range(len(user)):
-            own, about, kind = weights[user[row]], content[task[row]], n + 1 + category[task[row]]
-            log_odds = own[n] * distance[row] + own[kind]
+            own, about, column = weights[user[row]], content[task[row]], n + 1 + category[task[row]]
+            log_odds = own[n] * distance[row] + own[column]
             for k in range(n):
                 log_odds += own[k] * about[k]
             error = taken[row] - 1 / (1 + np.exp(-log_odds))
             for k in range(n):
                 own[k] += step * (error * about[k] - SHRINKAGE * own[k])
             own[n] += step * (error * distance[row] - SHRINKAGE * own[n])
-            own[kind] += step * (error - SHRINKAGE * own[kind])
+            own[column] += step * (error - SHRINKAGE * own[column])
 
 
 @kernel

@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdmatch.models.arrays import Codes
-from crowdmatch.models.preference.dataset import Singles, Visits
+from crowdmatch.models.preference.dataset import Singles
+from crowdmatch.models.preference.habits import Habits
+from crowdmatch.models.preference.pair_features import Pairs
 
 
 class Cause(IntEnum):
@@ -24,7 +26,7 @@ class Cause(IntEnum):
 
 
 @dataclass(frozen=True)
-class Judgement:
+class PairScores:
     """Per pair of a user and a task."""
 
     preference: Singles
@@ -38,16 +40,15 @@ class Judgement:
 
 
 class PreferenceModel(Protocol):
-    """A `slot` is a task's position among those that the model was built to offer."""
+    """It scores only the tasks that can be offered, which have the first codes."""
 
-    def appeal(self) -> Singles:
-        """Per slot, how much users at large would like it. Only the order matters."""
+    def popularity(self) -> Singles:
+        """Per task, how much users at large would like it. Only the order matters."""
 
-    def sketch(self, visits: Visits, slot: Codes) -> Singles:
-        """A cheap guess at preference, with a row per visit and a column per slot."""
+    def rough_scores(self, habits: Habits, task: Codes) -> Singles:
+        """For retrieval: a cheap guess at preference, by visit and task."""
 
-    def judge(self, visits: Visits, visit: Codes, slot: Codes) -> Judgement:
-        """For the given pairs, which are in order of visit."""
+    def score(self, pairs: Pairs) -> PairScores: ...
 
-    def by_category(self, visits: Visits) -> Singles:
-        """Preference with a row per visit and a column per category."""
+    def by_category(self, habits: Habits) -> Singles:
+        """Preference with a row per visit and a column per code of `TaskFeatures.category`."""

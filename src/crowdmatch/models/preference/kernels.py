@@ -16,17 +16,28 @@ def count_before(starts: Counts, moments: Singles, owner: Codes, moment: Singles
     """For each owner, where its rows from the given moment on begin."""
     ends = np.empty(len(owner), np.int64)
     for row in range(len(owner)):
-        low, high = starts[owner[row]], starts[owner[row] + 1]
-        if low < high and moments[high - 1] < moment[row]:
-            low = high
-        while low < high:
-            middle = (low + high) // 2
-            if moments[middle] < moment[row]:
-                low = middle + 1
-            else:
-                high = middle
-        ends[row] = low
+        ends[row] = _end(moments, starts[owner[row]], starts[owner[row] + 1], moment[row])
     return ends
+
+
+@kernel
+def _end(moments: Singles, low: int, high: int, moment: float) -> int:
+    if moment >= 0:  # Tonight, which is after every row.
+        return high
+    return low + int(np.searchsorted(moments[low:high], moment))
+
+
+@kernel
+def weighted_means(starts: Counts, weight: Singles, values: Singles) -> Singles:
+    """For each owner, over the values that are finite. NaN if none is."""
+    means = np.empty(len(starts) - 1, np.float32)
+    for owner in range(len(means)):
+        total = weights = 0.0
+        for row in range(starts[owner], starts[owner + 1]):
+            if np.isfinite(values[row]):
+                total, weights = total + weight[row] * values[row], weights + weight[row]
+        means[owner] = total / weights
+    return means
 
 
 @kernel
@@ -65,36 +76,43 @@ def nearest_km(past_starts: Counts, past_place: Singles, starts: Counts, place: 
 
 @kernel
 def likeness_of_takers(
-    user: Codes,
-    past_starts: Counts,
-    past_takers: Counts,
-    starts: Counts,
-    takers: Counts,
-    taker: Codes,
+    visits: tuple[Codes, Singles],
+    takes: tuple[Counts, Codes],
+    slates: tuple[Counts, Codes],
+    takers: tuple[Counts, Codes, Singles],
     n_users: int,
-) -> Singles:
-    """For each task on a slate, how like the user its latest takers are, summed.
+) -> tuple[Singles, Singles]:
+    """For each task on a slate, how like the user its latest takers are, summed, and their number.
 
-    Two users are alike by the tasks that both took, where a crowded task counts for less.
-    `past_takers` and `takers` hold ranges within `taker`.
+    This is user-based nearest neighbours. Over the tasks j that both u and v took,
+
+        likeness(u, v) = sum_j 1 / sqrt(takers of j * tasks of u)
     """
-    shared = np.zeros(n_users, np.float32)
-    found = np.zeros(takers.shape[1], np.float32)
+    (user, moment), (past_starts, past_task), (starts, task) = visits, takes, slates
+    taker_starts, taker, taker_moment = takers
+    shared, touched = (
+        np.zeros(n_users, np.float32),
+        np.empty(TASKS_WALKED * TAKERS_WALKED, np.int32),
+    )
+    found, count = np.zeros(len(task), np.float32), np.empty(len(task), np.float32)
     for visit in range(len(user)):
-        end = past_starts[visit + 1]
+        end, n_touched = past_starts[visit + 1], 0
         first = max(past_starts[visit], end - TASKS_WALKED)
-        for row in range(first, end):
-            low, high = past_takers[0, row], past_takers[1, row]
+        for past in past_task[first:end]:
+            low = taker_starts[past]
+            high = _end(taker_moment, low, taker_starts[past + 1], moment[visit])
             weight = np.float32(1 / np.sqrt((high - low) * (end - first)))
             for other in range(max(low, high - TAKERS_WALKED), high):
                 shared[taker[other]] += weight
+                touched[n_touched] = taker[other]
+                n_touched += 1
         shared[user[visit]] = 0
         for pair in range(starts[visit], starts[visit + 1]):
-            low, high = takers[0, pair], takers[1, pair]
+            low = taker_starts[task[pair]]
+            high = _end(taker_moment, low, taker_starts[task[pair] + 1], moment[visit])
+            count[pair] = high - low
             for other in range(max(low, high - TAKERS_WALKED), high):
                 found[pair] += shared[taker[other]]
-        for row in range(first, end):
-            low, high = past_takers[0, row], past_takers[1, row]
-            for other in range(max(low, high - TAKERS_WALKED), high):
-                shared[taker[other]] = 0
-    return found
+        for other in touched[:n_touched]:
+            shared[other] = 0
+    return found, count
