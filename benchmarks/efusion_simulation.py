@@ -13,7 +13,8 @@ from scipy.special import expit
 from scipy.stats import truncnorm
 
 from benchmarks.common import OUT, show
-from crowdmatch.models.problem import NO_LABEL, LabelProblem
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
+from crowdmatch.models.problem import NO_VALUE
 from crowdmatch.models.registry import method_named
 from crowdmatch.settings import Settings
 
@@ -91,8 +92,8 @@ def draw(world: World, seed: int) -> Trial:
         label_names=["no", "yes"],
         option_starts=np.zeros(TASKS + 1, np.int64),
         options=np.empty(0, np.int32),
-        gold=np.full(TASKS, NO_LABEL, np.int32),
-        review=np.where(np.arange(TASKS) < world.coverage * TASKS, said[:, -1], NO_LABEL),
+        gold=np.full(TASKS, NO_VALUE, np.int32),
+        review=np.where(np.arange(TASKS) < world.coverage * TASKS, said[:, -1], NO_VALUE),
     )
     return Trial(problem, truth, alpha, beta)
 
@@ -101,7 +102,7 @@ def best_possible(trial: Trial) -> np.ndarray:
     """With the true alphas known. Beta scales all of a task's votes alike, so it drops out."""
     problem = trial.problem
     crowd = np.bincount(problem.task, trial.alpha[problem.user] * (2 * problem.label - 1))
-    expert = np.where(problem.review == NO_LABEL, 0, EXPERT_ALPHA * (2 * problem.review - 1))
+    expert = np.where(problem.review == NO_VALUE, 0, EXPERT_ALPHA * (2 * problem.review - 1))
     return (crowd + expert > 0).astype(np.int32)
 
 
@@ -117,7 +118,7 @@ def scores(label: np.ndarray, truth: np.ndarray) -> dict[str, float]:
 
 def run_trial(world: World, seed: int) -> list[dict]:
     trial, settings = draw(world, seed), world.settings()
-    unreviewed = replace(trial.problem, review=np.full(TASKS, NO_LABEL, np.int32))
+    unreviewed = replace(trial.problem, review=np.full(TASKS, NO_VALUE, np.int32))
     runs = [(name, name, trial.problem) for name in METHODS]
     runs += [(f"{name}, no reviews", name, unreviewed) for name in UNREVIEWED]
     rows = []

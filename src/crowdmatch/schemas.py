@@ -4,13 +4,16 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from crowdmatch.kinds import FOLDERS
+
 TEXT = pl.String()
 NUMBER = pl.Float64()
 COUNT = pl.Int64()
 FLAG = pl.Boolean()
 TIME = pl.Datetime("us")
 TEXTS = pl.List(pl.String())
-KIND = pl.Enum(["categorical", "numeric"])
+KIND = pl.Enum(list(FOLDERS))
+KIND_NAMES = " or ".join(f"`{kind}`" for kind in FOLDERS)
 EVENT = pl.Enum(["browse", "select", "skip", "complete"])
 
 GIVEN = "given_columns"
@@ -107,7 +110,7 @@ LAT = Column("lat", NUMBER, "latitude in degrees", bounds=(-90, 90))
 LON = Column("lon", NUMBER, "longitude in degrees", bounds=(-180, 180))
 LABEL = Column("label", TEXT, "the inferred label, in its commonest spelling")
 ESTIMATE = Column("estimate", NUMBER, "the inferred number")
-RESULT_KIND = Column("kind", TEXT, "`categorical` or `numeric`", required=True)
+RESULT_KIND = Column("kind", TEXT, KIND_NAMES, required=True)
 REASON = Column("reason", TEXT, "why, in words that can be shown", required=True)
 IDENTITY = (
     Column("answer_id", TEXT, "the platform's id of the piece of work that the row comes from"),
@@ -130,7 +133,7 @@ TASKS = _table(
     "a task; any other column is an attribute for preference",
     TASK_ID,
     Column("category", TEXT, "the kind of work"),
-    Column("kind", KIND, "`categorical` or `numeric`"),
+    Column("kind", KIND, KIND_NAMES),
     Column("options", TEXTS, "the allowed labels: a list, or text split at vertical bars"),
     Column("answers_needed", COUNT, "how many users should complete it", bounds=NOT_NEGATIVE),
     Column("opens_at", TIME, "when it opens"),

@@ -78,11 +78,11 @@ def test_a_row_sums_up_a_category_and_kind():
 @pytest.mark.parametrize(
     ("method", "cap"),
     [
-        ("glad", "labels.glad.MAX_STEPS"),
-        ("efusion", "labels.glad.MAX_STEPS"),
-        ("urp", "descent.MAX_ROUNDS"),
-        ("crh", "descent.MAX_ROUNDS"),
-        ("urp", "users.factorisation.MAX_ROUNDS"),
+        ("glad", "kinds.categorical.models.glad.MAX_STEPS"),
+        ("efusion", "kinds.categorical.models.glad.MAX_STEPS"),
+        ("urp", "models.coordinate_descent.MAX_ROUNDS"),
+        ("crh", "models.coordinate_descent.MAX_ROUNDS"),
+        ("urp", "models.users.factorisation.MAX_ROUNDS"),
     ],
 )
 def test_a_solver_at_its_cap_says_so(command, monkeypatch, tmp_path, method, cap):
@@ -93,7 +93,7 @@ def test_a_solver_at_its_cap_says_so(command, monkeypatch, tmp_path, method, cap
         return everywhere
 
     assert converged()
-    monkeypatch.setattr(f"crowdmatch.models.{cap}", 1)
+    monkeypatch.setattr(f"crowdmatch.{cap}", 1)
     assert not converged()
 
 

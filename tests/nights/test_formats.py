@@ -28,19 +28,20 @@ def test_every_stored_column_comes_back(old_home):
 
     counts = {"answers": 6, "tasks": 3, "events": 4, "gold": 1, "reviews": 1, "users": 2}
     assert snapshot.counts.rows_read == counts | {"predictions": 0}
-    assert snapshot.answers.drop("task", "user").rows() == [
+    answers = snapshot.values[snapshot.answers["value"]].hstack(snapshot.answers["time", "started"])
+    assert answers.rows() == [
         (None, 64.5, datetime(2025, 12, 31, 23), None),
         (None, 65.5, datetime(2025, 12, 31, 23), None),
-        (0, None, datetime(2026, 1, 1, 10), datetime(2026, 1, 1, 9, 59)),
-        (0, None, datetime(2026, 1, 1, 11), None),
-        (1, None, datetime(2026, 1, 2, 22, 30), None),
+        ("cat", None, datetime(2026, 1, 1, 10), datetime(2026, 1, 1, 9, 59)),
+        ("cat", None, datetime(2026, 1, 1, 11), None),
+        ("dog", None, datetime(2026, 1, 2, 22, 30), None),
     ]
     limits = (3, datetime(2026, 1, 1), datetime(2026, 2, 1))
     assert snapshot.tasks.drop("drawn").row(1) == (
         "007",
         1,
-        False,
-        [0, 1],
+        "categorical",
+        [3, 4],
         *limits,
         0.5,
         48.2,

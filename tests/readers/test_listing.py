@@ -132,7 +132,7 @@ def test_rotated_logs_are_read_oldest_first_and_the_live_file_has_the_last_word(
     assert list(tables(tmp_path).items()) == [(name, "answers") for name in names]
     snapshot = stage(read_logs(tmp_path, Settings()), Settings())
     assert snapshot.answers.height == len(names) + 1
-    assert snapshot.labels[snapshot.answers["label"][-1]] == f"v{len(oldest_first)}"
+    assert snapshot.values["label"][snapshot.answers["value"][-1]] == f"v{len(oldest_first)}"
 
 
 def test_a_rotated_file_is_what_it_was_before(tmp_path):

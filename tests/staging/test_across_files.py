@@ -226,7 +226,7 @@ def test_a_kind_that_flips_is_a_warning_though_no_earlier_night_ran(tmp_path):
     files = {"2027-01-01/answers.csv": EARLY, "2027-01-02/answers.csv": LATE}
     ends = [datetime(2027, 1, 2) + timedelta(days) for days in range(3)]
     first, second, third = (staged(tmp_path, files, end) for end in ends)
-    assert (first.tasks["numeric"].all(), second.tasks["numeric"].any()) == (True, False)
+    assert (set(first.tasks["kind"]), set(second.tasks["kind"])) == ({"numeric"}, {"categorical"})
     assert (first.warnings, third.warnings) == ((), ())
     assert FLIP in second.warnings[0]
     assert "uncategorised=numeric" in second.warnings[0]

@@ -29,8 +29,8 @@ def test_each_task_keeps_its_own_options(monkeypatch, spell, shift, most_named):
     )
     settings = Settings(review_budget=TASKS)
     snapshot = stage_frames({"answers": answers, "tasks": tasks}, settings)
-    assert snapshot.tasks["options"].list.len().to_list() == [*[OPTIONS] * TASKS, None]
-    assert most_named or len(snapshot.labels) <= OPTIONS + 2 * TASKS
+    assert snapshot.tasks["options"].list.len().to_list() == [None, *[OPTIONS] * TASKS]
+    assert most_named or len(snapshot.values) <= OPTIONS + 2 * TASKS
     result = infer_snapshot(snapshot, settings)
     assert result.truths["label"].str.to_lowercase().str.starts_with("kind").all()
     assert result.rejects["line"].to_list() == list(range(3, 3 * TASKS + 1, 3))

@@ -61,7 +61,7 @@ class Platform:
 
     def labels(self, night=NIGHT, **settings):
         snapshot = self.snapshot(night, **settings)
-        return snapshot.labels.gather(snapshot.answers["label"]).to_list()
+        return snapshot.values["label"].gather(snapshot.answers["value"]).to_list()
 
     def values(self, table, night=NIGHT):
         return values_in(self.snapshot(night), table)
@@ -81,4 +81,4 @@ def values_in(snapshot, table):
     keys = snapshot.tasks["task_id"].gather(rows["task"])
     if table == "answers":
         keys = zip(keys, snapshot.users["user_id"].gather(rows["user"]), strict=True)
-    return dict(zip(keys, snapshot.labels.gather(rows["label"]), strict=True))
+    return dict(zip(keys, snapshot.values["label"].gather(rows["value"]), strict=True))

@@ -11,8 +11,10 @@ from crowdmatch.inference import flags, quality, reliability, review, truths
 from crowdmatch.inference.fitted import FittedGroup, Group
 from crowdmatch.inference.prior import NO_PRIOR, measure_agreement, priors
 from crowdmatch.inference.problems import cut_groups
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
+from crowdmatch.kinds.numeric.models.problem import NumberProblem
 from crowdmatch.models.compiled import map_in_threads
-from crowdmatch.models.problem import Fit, LabelProblem, NumberProblem, Problem
+from crowdmatch.models.problem import Fit, Problem
 from crowdmatch.models.registry import method_named
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Platform, Snapshot, Tables
@@ -68,7 +70,7 @@ def fit_groups(snapshot: Snapshot, prior: pl.DataFrame, settings: Settings) -> l
         except Exception as error:
             failure = f"Category {problem.category!r} failed. {describe(error)}"
             raise CrowdmatchError(failure) from error
-        return FittedGroup(group.category, group.tasks, group.answers, problem, result)
+        return FittedGroup(group.category, group.kind, group.tasks, group.answers, problem, result)
 
     return map_in_threads(fit, cut_groups(snapshot, settings), settings.thread_count)
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.inference.estimate import fit_groups
-from crowdmatch.inference.truths import KINDS, truths_table
+from crowdmatch.inference.truths import truths_table
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Platform, Snapshot
 
@@ -23,8 +23,8 @@ def answered_gold(snapshot: Snapshot) -> pl.DataFrame:
     return gold.select(
         "task",
         task_id=snapshot.tasks["task_id"].gather(gold["task"]),
-        true_label=snapshot.labels.gather(gold["label"]),
-        true_number="number",
+        true_label=snapshot.values["label"].gather(gold["value"]),
+        true_number=snapshot.values["number"].gather(gold["value"]),
     )
 
 
@@ -84,7 +84,7 @@ def _with_most_gold(platform: Platform) -> pl.DataFrame:
 def _sample(snapshot: Snapshot, chosen: pl.DataFrame, seed: int) -> tuple[Snapshot, pl.DataFrame]:
     """The chosen share of the tasks, and their gold, each dealt to a `half`."""
     category = snapshot.tasks["category"].to_numpy()
-    kind = KINDS.gather(snapshot.tasks["numeric"].cast(pl.UInt8))
+    kind = snapshot.tasks["kind"]
     sampled, draw = np.zeros(len(category), np.bool_), np.zeros(len(category))
     for row in chosen.iter_rows(named=True):
         tasks = np.flatnonzero((category == row["category"]) & (kind == row["kind"]).to_numpy())

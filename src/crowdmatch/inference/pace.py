@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from crowdmatch import schemas
 from crowdmatch.models.compiled import map_in_threads
 from crowdmatch.models.users.proof import Proof
 from crowdmatch.staging import Platform
@@ -24,16 +25,16 @@ FAST_SHARE = 0.75
 LUCKY_SHARE = 0.2
 """The share of pages that an honest user might get through that fast."""
 
-KIND = ["category", "numeric", "has_start"]
+KIND = ["category", "kind", "has_start"]
 """Only times of one kind are compared."""
 TIMED = pl.Schema(
     {
-        "user": pl.Int64,
-        "page": pl.Int64,
-        "has_start": pl.Boolean,
-        "seconds": pl.Float64,
-        "category": pl.Int32,
-        "numeric": pl.Boolean,
+        "user": pl.Int64(),
+        "page": pl.Int64(),
+        "has_start": pl.Boolean(),
+        "seconds": pl.Float64(),
+        "category": pl.Int32(),
+        "kind": schemas.KIND,
     }
 )
 # Users are timed a range at a time, which bounds the memory.
@@ -52,7 +53,7 @@ def too_fast(platform: Platform, proof: Proof, threads: int) -> Iterator[tuple[i
             "started",
             *(
                 pl.lit(column).gather(pl.col("task"))
-                for column in partition.scan("tasks").select("category", "numeric").collect()
+                for column in partition.scan("tasks").select("category", "kind").collect()
             ),
         )
         for partition in platform.partitions
@@ -96,7 +97,7 @@ def _suspects(paces: pl.DataFrame) -> pl.DataFrame:
     pace, usual = pl.col("pace"), pl.col("usual")
     limit = (
         pl.when(usual.is_null())
-        .then(pl.when(~pl.col("numeric")).then(FAST_ALONE))
+        .then(pl.when(pl.col("kind") == "categorical").then(FAST_ALONE))
         .when("has_start")
         .then(usual / TIMES_FASTER)
         .otherwise((usual / TIMES_FASTER).clip(upper_bound=FAST_GAP))
@@ -136,5 +137,5 @@ def _timed_answers(answers: pl.DataFrame, n_users: int) -> pl.DataFrame:
             "seconds": (end - np.where(has_start, start, previous)) / 1e6 / sizes,
         }
     )
-    tasks = answers.select("category", "numeric")[order]
+    tasks = answers.select("category", "kind")[order]
     return pages[np.repeat(np.arange(len(firsts)), sizes)].hstack(tasks).drop_nans("seconds")

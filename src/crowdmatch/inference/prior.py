@@ -15,8 +15,8 @@ import polars as pl
 
 from crowdmatch.inference.problems import cut_groups
 from crowdmatch.kinds.categorical.models.auto.transfer_prior import transfer_prior, weekly_agreement
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
-from crowdmatch.models.problem import LabelProblem
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Platform, Snapshot, Tables
 
@@ -73,6 +73,7 @@ def _week_by_week(snapshot: Snapshot) -> tuple[Snapshot, Counts, Mask]:
     weekly = replace(
         snapshot,
         tasks=snapshot.tasks[copies["task"]],
+        attributes=snapshot.attributes.select(pl.all().gather(copies["task"])),
         answers=answers.with_columns(task=copy, time=None),
         gold=known(snapshot.gold),
         reviews=known(snapshot.reviews),

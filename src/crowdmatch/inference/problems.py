@@ -1,17 +1,17 @@
 """Cut a snapshot into one problem for each category and kind."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from crowdmatch.inference.fitted import Group
+from crowdmatch.kinds.kind import Coded, every_kind
 from crowdmatch.models.arrays import Codes, Floats
-from crowdmatch.models.problem import NO_LABEL, LabelProblem, NumberProblem, Problem
+from crowdmatch.models.problem import NO_VALUE, Problem
+from crowdmatch.models.sums import spans
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Snapshot
-from crowdmatch.staging.codes import compact, count, take
+from crowdmatch.staging.codes import compact, count
 
 SECONDS_A_DAY = 86_400
 
@@ -19,8 +19,8 @@ SECONDS_A_DAY = 86_400
 def cut_groups(snapshot: Snapshot, settings: Settings) -> list[Group]:
     """In the snapshot's order, so that their answers laid end to end are the snapshot's."""
     columns = _Columns(snapshot, settings)
-    kind = 2 * columns.category + columns.numeric
-    runs = np.split(columns.worked_on, np.flatnonzero(np.diff(kind[columns.worked_on])) + 1)
+    group = columns.of_task[columns.worked_on]
+    runs = np.split(columns.worked_on, np.flatnonzero(np.diff(group, axis=0).any(axis=1)) + 1)
     return [columns.group(tasks) for tasks in runs if len(tasks)]
 
 
@@ -29,20 +29,22 @@ class _Columns:
 
     def __init__(self, snapshot: Snapshot, settings: Settings) -> None:
         tasks, answers = snapshot.tasks, snapshot.answers
-        self.category = tasks["category"].to_numpy()
-        self.numeric = tasks["numeric"].to_numpy()
+        self.of_task = np.column_stack([tasks["category"], tasks["kind"].to_physical()])
+        """Per task, its category and kind."""
+        self.values, self.tasks = snapshot.values, tasks.lazy()
+        if snapshot.attributes.width:
+            self.tasks = self.tasks.with_columns(attributes=snapshot.attributes.to_struct())
         self.n_users = snapshot.users.height
         self.category_names = snapshot.categories.to_list()
-        self.label_names = snapshot.labels
         self.user = answers["user"].to_numpy()
-        self.label = answers["label"].fill_null(NO_LABEL).to_numpy()
-        self.number = answers["number"].to_numpy() if self.numeric.any() else np.empty(0)
+        self.value = answers["value"].to_numpy()
         self.time = _seconds(answers["time"])
         self.settings = settings
         self.counts = count(answers["task"].to_numpy(), tasks.height)
         self.first_answer = np.cumsum(self.counts) - self.counts
         self.option_counts = tasks["options"].list.len().fill_null(0).cast(pl.Int64).to_numpy()
-        self.options = tasks["options"]
+        self.first_option = np.cumsum(self.option_counts) - self.option_counts
+        self.options = tasks["options"].drop_nulls().explode().drop_nulls().to_numpy()
         self.completions = {
             category: (rows["user"].to_numpy(), rows["ratio"].to_numpy())
             for (category,), rows in snapshot.completions.filter(pl.col("abandoned") > 0)
@@ -53,61 +55,48 @@ class _Columns:
         gold, reviews = snapshot.gold, snapshot.reviews.join(snapshot.gold, on="task", how="anti")
         if settings.expert_accuracy == 1:
             gold, reviews = pl.concat([gold, reviews]), reviews.clear()
-        self.gold_label, self.gold_number = _per_task(gold, tasks.height)
-        self.review_label, self.review_number = _per_task(reviews, tasks.height)
+        self.gold, self.review = (_per_task(rows, tasks.height) for rows in (gold, reviews))
         worked_on = self.counts > 0
         worked_on[pl.concat([gold, reviews])["task"].to_numpy()] = True
         self.worked_on = np.flatnonzero(worked_on).astype(np.int32)
 
     def group(self, tasks: Codes) -> Group:
-        category = int(self.category[tasks[0]])
+        category, kind_code = self.of_task[tasks[0]].tolist()
         counts = self.counts[tasks]
         starts = np.concatenate([[0], np.cumsum(counts)])
         first = int(self.first_answer[tasks[0]])
         answers = slice(first, first + int(starts[-1]))
         users, user, _ = compact(self.user[answers], self.n_users)
-        time = (
-            None if self.time is None or np.isnan(self.time[answers]).all() else self.time[answers]
+        option_starts, declared = spans(self.first_option[tasks], self.option_counts[tasks])
+        values, (value, options, gold, review) = self._renumbered(
+            self.value[answers], self.options[declared], self.gold[tasks], self.review[tasks]
         )
-        crowd: dict[str, Any] = {
-            "task": np.repeat(np.arange(len(tasks), dtype=np.int32), counts),
-            "user": user,
-            "starts": starts,
-            "freshness": _freshness(time, self.settings),
-            "time": time,
-            "completion": self._completion(category, users),
-            "platform_user": users.astype(np.int32),
-            "category": self.category_names[category],
-        }
-        problem: Problem
-        if self.numeric[tasks[0]]:
-            number = self.number[answers].copy()
-            gold, review = self.gold_number[tasks], self.review_number[tasks]
-            problem = NumberProblem(**crowd, number=number, gold=gold, review=review)
-        else:
-            problem = LabelProblem(**crowd, **self._labels(tasks, answers))
-        return Group(category, tasks, answers, problem)
+        time = None if self.time is None else self.time[answers]
+        time = None if time is None or np.isnan(time).all() else time
+        problem = Problem(
+            task=np.repeat(np.arange(len(tasks), dtype=np.int32), counts),
+            user=user,
+            starts=starts,
+            gold=gold,
+            review=review,
+            freshness=_freshness(time, self.settings),
+            time=time,
+            completion=self._completion(category, users),
+            platform_user=users.astype(np.int32),
+            category=self.category_names[category],
+        )
+        kind, rows = every_kind()[kind_code], self.tasks.select(pl.all().gather(tasks))
+        coded = Coded(problem, value, values, option_starts, options, rows)
+        return Group(category, kind, tasks, answers, kind.problem(coded))
 
-    def _labels(self, tasks: Codes, answers: slice) -> dict[str, Any]:
-        """The label fields of a problem, with the category's labels numbered from 0."""
-        counts = self.option_counts[tasks]
-        option_starts = np.concatenate([[0], np.cumsum(counts)])
-        fields = {
-            "label": self.label[answers],
-            "options": self.options[tasks].drop_nulls().explode().drop_nulls().to_numpy(),
-            "gold": self.gold_label[tasks],
-            "review": self.review_label[tasks],
-        }
-        # One spare item at the end lets NO_LABEL, as an index, map to itself.
-        size = len(self.label_names) + 1
-        used = np.any([count(codes, size) for codes in fields.values()], axis=0)
-        local = np.cumsum(used, dtype=np.int32) - 1
-        local[NO_LABEL] = NO_LABEL
-        return {
-            **{name: take(local, codes) for name, codes in fields.items()},
-            "label_names": self.label_names.filter(used[:-1]).to_list(),
-            "option_starts": option_starts,
-        }
+    def _renumbered(self, *columns: Codes) -> tuple[pl.DataFrame, list[Codes]]:
+        """The values that the columns hold, and the columns as places among those."""
+        codes = np.concatenate([*columns, [NO_VALUE]], dtype=np.int32)
+        codes -= NO_VALUE
+        used, place, _ = compact(codes, self.values.height + 1)
+        place += NO_VALUE
+        ends = np.cumsum([len(column) for column in columns])
+        return self.values[used[1:] + NO_VALUE], np.split(place, ends)[:-1]
 
     def _completion(self, category: int, users: NDArray[np.int64]) -> Floats:
         ratio = np.ones(self.n_users)
@@ -117,12 +106,10 @@ class _Columns:
         return ratio[users]
 
 
-def _per_task(rows: pl.DataFrame, n_tasks: int) -> tuple[Codes, Floats]:
-    label, number = np.full(n_tasks, NO_LABEL, np.int32), np.full(n_tasks, np.nan)
-    task = rows["task"].to_numpy()
-    label[task] = rows["label"].fill_null(NO_LABEL).to_numpy()
-    number[task] = rows["number"].to_numpy()
-    return label, number
+def _per_task(rows: pl.DataFrame, n_tasks: int) -> Codes:
+    value = np.full(n_tasks, NO_VALUE, np.int32)
+    value[rows["task"].to_numpy()] = rows["value"].to_numpy()
+    return value
 
 
 def _seconds(time: pl.Series) -> Floats | None:

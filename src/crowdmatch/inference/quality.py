@@ -7,9 +7,7 @@ import polars as pl
 
 from crowdmatch.inference.fitted import FittedGroup
 from crowdmatch.inference.problems import SECONDS_A_DAY
-from crowdmatch.inference.truths import KINDS
 from crowdmatch.models.krippendorff import krippendorff_alpha
-from crowdmatch.models.problem import NumberProblem, Problem
 from crowdmatch.models.users.evidence import has_expert
 from crowdmatch.phrases import count
 from crowdmatch.schemas import KIND, QUALITY
@@ -31,10 +29,6 @@ FITS = pl.Schema(
 )
 
 
-def kind_of(problem: Problem) -> str:
-    return str(KINDS[int(isinstance(problem, NumberProblem))])
-
-
 def fits_table(snapshot: Snapshot, fitted: Sequence[FittedGroup], _: Settings) -> pl.DataFrame:
     """A row for each category and kind. `gold` counts the answered tasks that have it."""
     has_gold = np.zeros(snapshot.tasks.height, np.bool_)
@@ -42,7 +36,7 @@ def fits_table(snapshot: Snapshot, fitted: Sequence[FittedGroup], _: Settings) -
     rows = [
         {
             "category": group.category,
-            "kind": kind_of(group.problem),
+            "kind": group.kind.name,
             "tasks": group.problem.n_tasks,
             "answers": len(group.problem.task),
             "gold": np.count_nonzero(np.diff(group.problem.starts)[has_gold[group.tasks]]),
@@ -68,7 +62,7 @@ def quality_rows(snapshot: Snapshot, fitted: Sequence[FittedGroup], _: Settings)
     rows = [
         {
             "category": snapshot.categories[group.category],
-            "kind": kind_of(group.problem),
+            "kind": group.kind.name,
             "tasks": group.problem.n_tasks,
             "agreement": krippendorff_alpha(group.problem),
             "expected_error": float(np.mean(group.fit.doubt)),

@@ -11,10 +11,9 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.inference.fitted import FittedGroup
-from crowdmatch.inference.quality import fading, kind_of
-from crowdmatch.inference.truths import KINDS
+from crowdmatch.inference.quality import fading
+from crowdmatch.kinds.numeric.models.problem import NumberFit
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.problem import NumberFit
 from crowdmatch.models.users.cells import Cells
 from crowdmatch.models.users.evidence import Evidence, gather_evidence
 from crowdmatch.models.users.factorisation import factorise
@@ -46,19 +45,13 @@ def evidence_table(
         if isinstance(fit, NumberFit):
             columns |= {"error": fit.error, "bias": fit.bias}
         if problem.n_users:
-            parts.append(pl.DataFrame(columns).with_columns(kind=pl.lit(kind_of(problem), KIND)))
+            parts.append(pl.DataFrame(columns).with_columns(kind=pl.lit(group.kind.name, KIND)))
     rows = pl.concat(parts, how="diagonal_relaxed").cast(EVIDENCE)
     if snapshot.corrections.is_empty():
         return rows
     # An answer that a reviewer overwrote is one more sure trial, with no credit.
-    tasks = snapshot.tasks.select("category", "numeric")[snapshot.corrections["task"]]
-    wrong = (
-        snapshot.corrections.with_columns(
-            tasks["category"], kind=KINDS.gather(tasks["numeric"].cast(pl.UInt8)).cast(KIND)
-        )
-        .group_by(*KEY, "user")
-        .agg(wrong=pl.len())
-    )
+    tasks = snapshot.tasks.select(KEY)[snapshot.corrections["task"]]
+    wrong = snapshot.corrections.hstack(tasks).group_by(*KEY, "user").agg(wrong=pl.len())
     checked = pl.col("checked") + pl.col("wrong")
     return (
         rows.join(wrong, on=[*KEY, "user"], how="full", coalesce=True)

@@ -7,8 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from crowdmatch.inference.fitted import FittedGroup
+from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
 from crowdmatch.models.arrays import Counts, Floats, Mask
-from crowdmatch.models.problem import LabelFit, LabelProblem
 from crowdmatch.models.review_gain import disagreement, expected_gain, expert_masks
 from crowdmatch.schemas import REVIEW_QUEUE, TASK_DETAILS
 from crowdmatch.settings import Settings
@@ -165,15 +165,16 @@ def details_table(snapshot: Snapshot) -> pl.DataFrame:
     tasks = snapshot.tasks.select(
         "task_id", "text", "options", task=pl.int_range(pl.len(), dtype=pl.Int32)
     )
-    declared = tasks.select("task", label="options").drop_nulls().explode("label")
-    pairs = pl.concat([declared, snapshot.answers.select("task", "label")]).drop_nulls()
-    width = max(len(snapshot.labels), 1)
-    keys = pairs.select(key=pl.col("task").cast(pl.Int64) * width + pl.col("label"))
+    labels = snapshot.values["label"]
+    declared = tasks.select("task", value="options").drop_nulls().explode("value")
+    pairs = pl.concat([declared, snapshot.answers.select("task", "value")]).drop_nulls()
+    pairs, width = pairs.filter(labels.is_not_null().gather(pairs["value"])), max(len(labels), 1)
+    keys = pairs.select(key=pl.col("task").cast(pl.Int64) * width + pl.col("value"))
     options = (
         keys.select(pl.col("key").sort().unique(maintain_order=True))
         .select(
             task=(pl.col("key") // width).cast(pl.Int32).set_sorted(),
-            options=pl.lit(snapshot.labels).gather(pl.col("key") % width),
+            options=pl.lit(labels).gather(pl.col("key") % width),
         )
         .group_by("task")
         .agg("options")

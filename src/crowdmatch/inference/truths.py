@@ -7,12 +7,10 @@ import polars as pl
 
 from crowdmatch.inference.fitted import FittedGroup
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.problem import LabelFit, LabelProblem, NumberFit
 from crowdmatch.schemas import CONTRIBUTIONS, TRUTHS
 from crowdmatch.staging import Snapshot
 
 SOURCES = pl.Series(["crowd", "review", "gold"])
-KINDS = pl.Series(["categorical", "numeric"])
 
 
 def truths_table(snapshot: Snapshot, fitted: Sequence[FittedGroup]) -> pl.DataFrame:
@@ -20,13 +18,13 @@ def truths_table(snapshot: Snapshot, fitted: Sequence[FittedGroup]) -> pl.DataFr
     if not fitted:
         return TRUTHS.empty()
     results = pl.concat([_results(group) for group in fitted], how="diagonal", rechunk=True)
-    tasks = snapshot.tasks.select("task_id", "category", "numeric", "drawn")[results["task"]]
+    tasks = snapshot.tasks.select("task_id", "category", "kind", "drawn")[results["task"]]
     sources = _sources(snapshot, results)
     return TRUTHS.conform(
         results.with_columns(
             task_id=tasks["task_id"],
             category=snapshot.categories.gather(tasks["category"]),
-            kind=KINDS.gather(tasks["numeric"].cast(pl.UInt8)),
+            kind=tasks["kind"].cast(pl.String),
             source=sources,
             # Labels that agree say nothing of whether the positions do.
             settled=results["settled"] & ~(tasks["drawn"] & (sources != "gold")),
@@ -41,27 +39,15 @@ def _results(group: FittedGroup) -> pl.DataFrame:
         "answers": np.diff(problem.starts),
         "difficulty": fit.difficulty,
         "settled": fit.settled,
+        "follows_expert": problem.has_expert & (fit.result == problem.expert),
     }
-    if isinstance(fit, LabelFit) and isinstance(problem, LabelProblem):
-        label = pl.Series(problem.label_names, dtype=pl.String).gather(fit.label)
-        columns |= {"label": label, "confidence": fit.confidence}
-    elif isinstance(fit, NumberFit):
-        columns |= {"estimate": fit.estimate, "low": fit.low, "high": fit.high}
-    return pl.DataFrame(columns)
+    return pl.DataFrame(columns | group.kind.results(problem, fit))
 
 
 def _sources(snapshot: Snapshot, results: pl.DataFrame) -> pl.Series:
     """A review is the source only where the result follows it."""
     task = results["task"].to_numpy()
-    source = np.zeros(len(task), np.uint8)
-    reviewed = np.searchsorted(task, snapshot.reviews["task"].to_numpy())
-    said = {
-        "label": snapshot.labels.gather(snapshot.reviews["label"]),
-        "estimate": snapshot.reviews["number"],
-    }
-    for column in said.keys() & results.columns:
-        followed = (results[column].gather(reviewed) == said[column]).fill_null(False)
-        source[reviewed[followed.to_numpy()]] = 1
+    source = results["follows_expert"].cast(pl.UInt8).to_numpy(writable=True)
     source[np.searchsorted(task, snapshot.gold["task"].to_numpy())] = 2
     return SOURCES.gather(source)
 
@@ -70,18 +56,17 @@ def contributions_table(snapshot: Snapshot, fitted: Sequence[FittedGroup]) -> pl
     """In the order of the truths. It is the largest table, so its text is made as it is written."""
     if not fitted:
         return CONTRIBUTIONS.empty().lazy()
-    task_ids, user_ids, labels = (
+    task_ids, user_ids, values = (
         snapshot.tasks["task_id"],
         snapshot.users["user_id"],
-        snapshot.labels,
+        snapshot.values,
     )
 
     def spelt_out(rows: pl.DataFrame) -> pl.DataFrame:
         return CONTRIBUTIONS.conform(
-            rows.with_columns(
+            rows.hstack(values[rows["value"]]).with_columns(
                 task_id=task_ids.gather(rows["task"]),
                 user_id=user_ids.gather(rows["user"]),
-                label=labels.gather(rows["label"]),
             )
         )
 

@@ -12,10 +12,11 @@ import numpy as np
 
 from crowdmatch.kinds.categorical.models.candidates import NO_SLOT, find_candidates
 from crowdmatch.kinds.categorical.models.decode import verdict
+from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
 from crowdmatch.kinds.numeric.models.averages import weighted_belief
 from crowdmatch.kinds.numeric.models.posterior import conclude
+from crowdmatch.kinds.numeric.models.problem import NumberFit, NumberProblem
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.problem import LabelFit, LabelProblem, NumberFit, NumberProblem
 from crowdmatch.models.sums import task_means, totals
 from crowdmatch.settings import Settings
 

@@ -14,6 +14,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
+from crowdmatch.kinds.numeric.models.problem import NumberFit, NumberProblem
 from crowdmatch.models.arrays import Floats
 from crowdmatch.models.coordinate_descent import (
     Descent,
@@ -24,7 +26,7 @@ from crowdmatch.models.coordinate_descent import (
     even_weights,
     per_user,
 )
-from crowdmatch.models.problem import LabelFit, LabelProblem, NumberFit, NumberProblem, Problem
+from crowdmatch.models.problem import Problem
 from crowdmatch.models.sums import ratio, task_means
 from crowdmatch.settings import Settings
 

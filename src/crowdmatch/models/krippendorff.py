@@ -9,9 +9,11 @@ is left out. D follows from counts or from a sum of squares, so no pair is ever 
 
 import numpy as np
 
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
+from crowdmatch.kinds.numeric.models.problem import NumberProblem
 from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.problem import LabelProblem, NumberProblem, Problem
+from crowdmatch.models.problem import Problem
 from crowdmatch.models.sums import task_means, totals
 
 

@@ -1,13 +1,34 @@
 """What every method is given, and what it returns. A problem is one category of one kind."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.settings import Settings
 
-NO_LABEL = -1
+NO_VALUE = -1
+"""Among codes. Among floats it is NaN."""
+
+Column = TypeVar("Column")
+PerAnswer = Annotated[Column, "answer"]
+PerUser = Annotated[Column, "user"]
+Extended = TypeVar("Extended", bound="Problem")
+
+
+def rows_of(table: "Problem | Fit", answers: Counts, users: Codes | Counts) -> dict[str, Any]:
+    """Some rows of each field that is `PerAnswer`, and some of each that is `PerUser`."""
+    rows = {"answer": answers, "user": users}
+    return {
+        field.name: column[rows[axis]]
+        for field in fields(table)
+        for axis in getattr(field.type, "__metadata__", ())
+        if (column := getattr(table, field.name)) is not None
+    }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,20 +39,24 @@ class Problem:
     answer. A task may have none, if it has gold or a review, so there may be no answers at all.
     """
 
-    task: Codes
-    user: Codes
+    task: PerAnswer[Codes]
+    user: PerAnswer[Codes]
     starts: Counts
     """Task j's answers are `starts[j]:starts[j + 1]`."""
-    freshness: Floats | None
-    """Per answer, how much it counts as evidence about its user. None when nothing fades."""
-    completion: Floats
-    """Per user, finished over finished plus abandoned tasks."""
-    platform_user: Codes
-    """Per user, the code that the same person has in every category."""
-    record: Floats | None = None
-    """Per user, what the other categories say of them, in the method's own terms."""
-    time: Floats | None = None
-    """Per answer, in seconds since 1970, or NaN. None when no answer is dated."""
+    gold: NDArray[Any]
+    """Per task, or `NO_VALUE`. Reviews arrive here when `expert_accuracy` is 1."""
+    review: NDArray[Any]
+    """Per task, or `NO_VALUE`. A task with gold has no review."""
+    freshness: PerAnswer[Floats | None]
+    """How much it counts as evidence about its user. None when nothing fades."""
+    completion: PerUser[Floats]
+    """Finished over finished plus abandoned tasks."""
+    platform_user: PerUser[Codes]
+    """The code that the same person has in every category."""
+    record: PerUser[Floats | None] = None
+    """What the other categories say of them, in the method's own terms."""
+    time: PerAnswer[Floats | None] = None
+    """In seconds since 1970, or NaN. None when no answer is dated."""
     category: str = ""
     """Its name, for the settings that differ by category."""
 
@@ -43,34 +68,30 @@ class Problem:
     def n_users(self) -> int:
         return len(self.platform_user)
 
-
-@dataclass(frozen=True, kw_only=True)
-class LabelProblem(Problem):
-    label: Codes
-    label_names: Sequence[str]
-    option_starts: Counts
-    options: Codes
-    """Task j allows `options[option_starts[j]:option_starts[j + 1]]`, in order of code.
-
-    That is empty when it declares none. Otherwise it holds all its answers, gold and review.
-    """
-    gold: Codes
-    """Per task, or `NO_LABEL`. Reviews arrive here when `expert_accuracy` is 1."""
-    review: Codes
-    """Per task, or `NO_LABEL`. A task with gold has no review."""
+    @property
+    def has_gold(self) -> Mask:
+        return _is_value(self.gold)
 
     @property
-    def n_labels(self) -> int:
-        return len(self.label_names)
+    def has_review(self) -> Mask:
+        return _is_value(self.review)
+
+    @property
+    def has_expert(self) -> Mask:
+        return self.has_gold | self.has_review
+
+    @property
+    def expert(self) -> NDArray[Any]:
+        """Per task, its gold or review, or `NO_VALUE`."""
+        return np.where(self.has_gold, self.gold, self.review)
+
+    def extended(self, shape: type[Extended], **own: Any) -> Extended:
+        """The same tasks and users in a problem of another shape, with its `own` fields."""
+        return shape(**{field.name: getattr(self, field.name) for field in fields(Problem)} | own)
 
 
-@dataclass(frozen=True, kw_only=True)
-class NumberProblem(Problem):
-    number: Floats
-    gold: Floats
-    """Per task, or NaN. Reviews arrive here when `expert_accuracy` is 1."""
-    review: Floats
-    """Per task, or NaN. A task with gold has no review."""
+def _is_value(values: NDArray[Any]) -> Mask:
+    return np.asarray(~np.isnan(values) if values.dtype.kind == "f" else values != NO_VALUE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,44 +116,31 @@ class Fit:
     settled: Mask
     """Per task: more answers would not be worth buying."""
     doubt: Floats
-    """Per task, the chance that the result is wrong: for a number, that it is materially off."""
-    weight: Floats
-    """Per answer, how much it counted. Not negative, and only compared within a task."""
-    credit: Floats
-    """Per answer, from 0 to 1: the chance that a label is right, or how close a number is."""
-    expertise: Floats | None = None
-    """Per user, a published method's own parameter."""
+    """Per task, the chance that the result is wrong, or materially off."""
+    weight: PerAnswer[Floats]
+    """How much it counted. Not negative, and only compared within a task."""
+    credit: PerAnswer[Floats]
+    """From 0 to 1: the chance that it is right, or how close it is."""
+    expertise: PerUser[Floats | None] = None
+    """A published method's own parameter."""
     findings: tuple[Finding, ...] | None = None
     """The users who copy or have changed. None when the method does not look for them."""
-    outdated: Mask | None = None
-    """Per answer: its user has changed since, so it says nothing of them now."""
+    outdated: PerAnswer[Mask | None] = None
+    """Its user has changed since, so it says nothing of them now."""
     converged: bool = True
     """False when a solver stopped at its cap on steps."""
     warnings: tuple[str, ...] = ()
     """What a person should look at, such as gold that overturned the crowd. Whole sentences."""
 
-
-@dataclass(frozen=True, kw_only=True)
-class LabelFit(Fit):
-    label: Codes
-    confidence: Floats
-
-
-@dataclass(frozen=True, kw_only=True)
-class NumberFit(Fit):
-    estimate: Floats
-    low: Floats
-    high: Floats
-    """With `low`, a 90% interval for the truth."""
-    bias: Floats
-    """Per user, in the category's units."""
-    error: Floats
-    """Per user, the typical absolute error in the category's units."""
+    @property
+    def result(self) -> NDArray[Any]:
+        """Per task, in the form of the problem's gold, so that equal values compare equal."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class Method:
     """One way to combine answers. For a kind that it does not define, it names the plain one."""
 
-    labels: Callable[[LabelProblem, Settings], LabelFit]
-    numbers: Callable[[NumberProblem, Settings], NumberFit]
+    labels: Callable[[Any, Settings], Fit]
+    numbers: Callable[[Any, Settings], Fit]

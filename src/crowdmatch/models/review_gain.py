@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
+from crowdmatch.kinds.numeric.models.problem import NumberProblem
 from crowdmatch.models.arrays import Floats, Mask
-from crowdmatch.models.problem import NO_LABEL, Fit, LabelProblem, NumberProblem, Problem
+from crowdmatch.models.problem import NO_VALUE, Fit, Problem
 
 
 def expected_gain(fit: Fit, expert_accuracy: float) -> Floats:
@@ -14,7 +16,7 @@ def expected_gain(fit: Fit, expert_accuracy: float) -> Floats:
 def expert_masks(problem: Problem) -> tuple[Mask, Mask]:
     """Per task: it has gold, and it has a review."""
     if isinstance(problem, LabelProblem):
-        return problem.gold != NO_LABEL, problem.review != NO_LABEL
+        return problem.gold != NO_VALUE, problem.review != NO_VALUE
     assert isinstance(problem, NumberProblem)
     return ~np.isnan(problem.gold), ~np.isnan(problem.review)
 

@@ -53,3 +53,9 @@ def user_means(problem: Problem, values: Floats, weight: Floats) -> Floats:
     """Per user, the weighted mean. It is 0 for a user without weight."""
     sums = totals(problem.user, weight * values, problem.n_users)
     return ratio(sums, totals(problem.user, weight, problem.n_users))
+
+
+def spans(first: Counts, sizes: Counts) -> tuple[Counts, Counts]:
+    """Runs of items laid end to end: where each now starts, and the items."""
+    starts = np.concatenate([[0], np.cumsum(sizes)])
+    return starts, np.repeat(first - starts[:-1], sizes) + np.arange(starts[-1])

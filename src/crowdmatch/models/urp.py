@@ -13,6 +13,8 @@ gold.
 
 import numpy as np
 
+from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
+from crowdmatch.kinds.numeric.models.problem import NumberFit, NumberProblem
 from crowdmatch.models.arrays import Floats
 from crowdmatch.models.coordinate_descent import (
     Descent,
@@ -24,7 +26,6 @@ from crowdmatch.models.coordinate_descent import (
     per_user,
     weights_from,
 )
-from crowdmatch.models.problem import LabelFit, LabelProblem, NumberFit, NumberProblem
 from crowdmatch.settings import Settings
 
 

@@ -23,7 +23,7 @@ from crowdmatch.schemas import COUNT, EVENT, FLAG, KIND, NUMBER, TEXTS, Column
 NUMBER_AMONG_OPTIONS = r"(?:^|\|)\s*[-+]?[0-9]*[^\w|][0-9]"
 WORDS: dict[pl.DataType, dict[str, str | bool]] = {
     FLAG: {word: word in TRUE_WORDS for word in (*TRUE_WORDS, *FALSE_WORDS)},
-    KIND: {"categorical": "categorical", "numeric": "numeric", "numerical": "numeric"},
+    KIND: {kind: kind for kind in KIND.categories} | {"numerical": "numeric"},
     EVENT: {
         **{event: event for event in EVENT.categories},
         **{"browsed": "browse", "selected": "select", "skipped": "skip", "completed": "complete"},

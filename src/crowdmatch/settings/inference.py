@@ -1,15 +1,17 @@
 """How truths are inferred and which tasks go to an expert."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field, PositiveFloat, field_validator
 
+from crowdmatch.kinds import method_names
 from crowdmatch.settings.group import SettingsGroup
 
-MethodName = Literal[
-    "auto", "majority", "mean", "median", "crh", "dawid_skene", "glad", "efusion", "urp"
-]
+if TYPE_CHECKING:
+    MethodName = str
+else:
+    MethodName = Literal[*method_names()]
 ReviewRule = Literal["gain", "random", "disagreement", "contributors"]
 
 

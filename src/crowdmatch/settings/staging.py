@@ -1,18 +1,24 @@
 """How the rows that were read are understood."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, field_validator
 
+from crowdmatch.kinds import FOLDERS
 from crowdmatch.settings.group import SettingsGroup
+
+if TYPE_CHECKING:
+    KindName = str
+else:
+    KindName = Literal[*FOLDERS]
 
 
 class StagingSettings(SettingsGroup):
     timezone: str = Field(
         "UTC", description="Where a night ends, and the zone of times that name none."
     )
-    kinds: dict[str, Literal["categorical", "numeric"]] = Field(
+    kinds: dict[str, KindName] = Field(
         {}, description="The kind of a category, such as rating=numeric; * stands for all others."
     )
     abstain: list[str] = Field(

@@ -13,7 +13,7 @@ from crowdmatch.schemas import INPUTS, PREDICTIONS, REJECTS
 from crowdmatch.settings import Settings
 from crowdmatch.staging import clock
 from crowdmatch.staging.disputes import describe_disputes
-from crowdmatch.staging.kinds import describe_kinds
+from crowdmatch.staging.kinds import Guess, describe_guesses
 
 # A handful of bad rows never fails a run, however small the table.
 ALWAYS_TOLERATED = 100
@@ -37,8 +37,8 @@ class Account:
     """Answers, by the blocked user who gave them."""
     tallies: Counter[Tally] = field(default_factory=Counter)
     disputes: list[pl.DataFrame] = field(default_factory=list)
-    guessed_kinds: list[tuple[str, str, bool]] = field(default_factory=list)
-    """A category, the kind that was told from its answers, and whether that is worth a note."""
+    guessed_kinds: dict[str, Guess] = field(default_factory=dict)
+    """By name, the categories whose kind was told from their answers."""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -93,14 +93,14 @@ def draw_up(
         *_describe_set_aside(account.set_aside),
         *(sentence.format(count(number, noun)) for (noun, sentence), number in tallies),
         *account.notes,
-        *describe_kinds(account.guessed_kinds),
+        *describe_guesses(account.guessed_kinds),
         *describe_disputes(account.disputes, is_warning=False),
     ]
     return Statement(
         as_of=_as_of(max(account.times, default=None), cutoff, settings),
         rejects=pl.concat(rejects.values()).sort("file", "line", maintain_order=True),
         counts=RowCounts(read, used, superseded, rejected, account.set_aside.total()),
-        guessed_kinds={category: kind for category, kind, _ in account.guessed_kinds},
+        guessed_kinds={name: guess.kind for name, guess in account.guessed_kinds.items()},
         decisions=tuple(dict.fromkeys(decisions)),
         warnings=(*describe_disputes(account.disputes, is_warning=True), *account.warnings),
     )

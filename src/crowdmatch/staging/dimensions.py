@@ -7,8 +7,6 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from crowdmatch.schemas import KIND
-from crowdmatch.settings import Settings
 from crowdmatch.staging.account import Account
 from crowdmatch.staging.codes import recode
 from crowdmatch.staging.cutoff import ATTRIBUTE
@@ -25,11 +23,7 @@ class Dimensions:
     users: pl.DataFrame
     """In order of id. `user` is the code from the intake."""
     tasks: pl.DataFrame
-    """In order of category, kind and id. `task` is the code from the intake.
-
-    `kind` is null where the answers must decide. Those tasks lie between the categorical and the
-    numeric ones, so that each kind is one run of rows whichever way that goes.
-    """
+    """In order of category and id. `task` is the code from the intake."""
     categories: pl.Series
 
     @property
@@ -48,7 +42,6 @@ def make_dimensions(
     activity: Iterable[pl.DataFrame],
     listed_users: pl.DataFrame,
     at: datetime,
-    settings: Settings,
     account: Account,
 ) -> Dimensions:
     users = described_users(intake.ids("user_id", listed_users["user_id"]), listed_users)
@@ -57,10 +50,8 @@ def make_dimensions(
         account.tallies[CATEGORISED] = tasks[GUESSED].count()
         tasks = tasks.with_columns(category=pl.coalesce("category", GUESSED))
     tasks = tasks.with_columns(pl.col("category").fill_null(UNCATEGORISED))
-    tasks = tasks.with_columns(kind=_stated_kind(settings))
     if account.rows_used["tasks"]:
-        kind_order = pl.col("kind").to_physical().cast(pl.Float32).fill_null(0.5)
-        tasks = tasks.sort("category", kind_order, maintain_order=True)
+        tasks = tasks.sort("category", maintain_order=True)
     categories = tasks["category"].rle().struct["value"].alias("category")
     tasks = tasks.with_columns(
         category=pl.col("category").rle_id().cast(pl.Int32),
@@ -105,13 +96,3 @@ def _close_removed(rows: pl.DataFrame) -> pl.DataFrame:
     is_listed = pl.col("removed").is_null().any().over("task")
     needed = pl.when(is_listed).then("answers_needed").otherwise(0)
     return removed_first(rows.lazy().with_columns(answers_needed=needed)).collect()
-
-
-def _stated_kind(settings: Settings) -> pl.Expr:
-    """A setting for the category wins, then the task's own row, then the setting for all others."""
-    has_options = pl.when(pl.col("options").is_not_null()).then(pl.lit("categorical", KIND))
-    stated = [pl.col("kind"), has_options, pl.lit(settings.kinds.get("*"), KIND)]
-    if settings.kinds:
-        by_name = pl.col("category").replace_strict(settings.kinds, default=None)
-        stated.insert(0, by_name.cast(KIND))
-    return pl.coalesce(stated)

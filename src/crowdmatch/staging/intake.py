@@ -1,7 +1,5 @@
 """Take in a partition's rows: act on the status of exported work, and swap text for codes."""
 
-from functools import cached_property
-
 import numpy as np
 import polars as pl
 
@@ -11,7 +9,6 @@ from crowdmatch.schemas import GIVEN, INPUTS, TEXT, TIME
 from crowdmatch.settings import Settings
 from crowdmatch.staging.account import Account
 from crowdmatch.staging.options import OPTION_JOINER, encode_options
-from crowdmatch.staging.values import read_lists
 from crowdmatch.staging.vocabulary import Vocabulary
 
 CODE_OF = {"task_id": "task", "user_id": "user", "value": "value"}
@@ -74,15 +71,6 @@ class Intake:
 
     def encode_options(self, options: pl.Series) -> dict[str, pl.Series]:
         return encode_options(options, self._vocabularies["value"])
-
-    def values(self) -> pl.Series:
-        """Item `value` is that code's text, with a list spelled as the label that it stands for."""
-        return self.lists["label"]
-
-    @cached_property
-    def lists(self) -> pl.DataFrame:
-        """Row `value`: see `read_lists`. It is for when the options have their codes too."""
-        return read_lists(self.words("value"))
 
     def words(self, code: str) -> pl.Series:
         """The text of each `task`, `user`, `value` or `file` code."""

@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from crowdmatch.kinds.texts import label_key, read_texts
 from crowdmatch.readers.cells import CHOICE_SEPARATOR
 from crowdmatch.readers.slices import in_slices, map_distinct
-from crowdmatch.staging.values import label_key, read_lists
 from crowdmatch.staging.vocabulary import Vocabulary
 
 OPTION_JOINER = "\x1f"
@@ -23,7 +23,7 @@ def encode_options(joined: pl.Series, values: Vocabulary) -> dict[str, pl.Series
         return {"options": nothing, "long_options": joined}
     long, given = _long_lists(joined), None
     if long.count():
-        keys = label_key(read_lists(values.words())["label"])
+        keys = label_key(read_texts(values.words())["label"])
         given = keys.str.split(CHOICE_SEPARATOR).explode().unique()
 
     def encode(lists: pl.Series) -> pl.Series:

@@ -17,22 +17,23 @@ class Snapshot:
     """Row `user`, in order of id: user_id and blocked. The platform has the other columns."""
     categories: pl.Series
     """Item `category`, in order of name."""
-    labels: pl.Series
-    """Item `label`, in its commonest spelling."""
+    values: pl.DataFrame
+    """Row `value`, in order of category, kind and key: its columns in `contributions`, such as
+    label and number, in its commonest spelling."""
     tasks: pl.DataFrame
-    """Row `task`, in order of category, kind and id: task_id, category (a code), numeric (a flag),
-    drawn (an answer has positions), options (a list of label codes, or null), answers_needed,
-    opens_at, closes_at, payment, lat, lon, text."""
+    """Row `task`, in order of category, kind and id: task_id, category (a code), kind, drawn (an
+    answer has positions that the kind ignores), options (a list of value codes, or null),
+    answers_needed, opens_at, closes_at, payment, lat, lon, text."""
     long_options: pl.Series
     """Item `task`: its options as joined text where some of their labels are only stand-ins."""
     attributes: pl.DataFrame
     """Row `task`: the tasks table's other columns, as text. It may have no columns."""
     answers: pl.DataFrame
-    """In order of task and user: task, user, label or number (the other is null), time, started.
+    """In order of task and user: task, user, value, time, started.
 
     Those of blocked users are left out."""
     gold: pl.DataFrame
-    """In order of task: task, label, number, time."""
+    """In order of task: task, value, time."""
     reviews: pl.DataFrame
     """Like `gold`."""
     corrections: pl.DataFrame

@@ -112,27 +112,26 @@ def stage_partition(
         intake.add(table, some)
     rows = {table: intake.take(table) for table in (*WITH_VALUES, "events")}
     rows["corrections"] = intake.corrections()
-    known = make_dimensions(intake, rows.values(), users, at, settings, account)
+    known = make_dimensions(intake, rows.values(), users, at, account)
     rows = {table: known.recode(rows.pop(table)) for table in list(rows)}
-    corrections = rows.pop("corrections").sort("task", "user")
-    events = distinct(rows.pop("events").select("user", "task", "event", "time", "lat", "lon"))
-    account.rows_used["events"] = events.height
-    rows["answers"], set_aside = _without_blocked(rows["answers"], known.users, account)
-    tasks, labels = resolve_values(rows, known, intake, at if is_night else None, settings, account)
+    rows["events"] = distinct(rows["events"].select("user", "task", "event", "time", "lat", "lon"))
+    account.rows_used["events"] = rows["events"].height
+    rows["answers"], rows["set_aside"] = _without_blocked(rows["answers"], known.users, account)
+    known, values = resolve_values(rows, known, intake, at if is_night else None, settings, account)
     return Snapshot(
         at=at,
         users=known.users.drop("user"),
         categories=known.categories,
-        labels=labels,
-        tasks=tasks.select("task_id", "category", "numeric", "drawn", "options", *TASK_COLUMNS),
-        long_options=tasks["long_options"],
+        values=values,
+        tasks=known.tasks.select("task_id", "category", "kind", "drawn", "options", *TASK_COLUMNS),
+        long_options=known.tasks["long_options"],
         attributes=known.attributes,
-        answers=rows["answers"].select("task", "user", "label", "number", "time", "started"),
-        gold=rows["gold"].select("task", "label", "number", "time"),
-        reviews=rows["reviews"].select("task", "label", "number", "time"),
-        corrections=corrections,
-        set_aside=set_aside,
-        events=events,
+        answers=rows["answers"].select("task", "user", "value", "time", "started"),
+        gold=rows["gold"].select("task", "value", "time"),
+        reviews=rows["reviews"].select("task", "value", "time"),
+        corrections=rows["corrections"].sort("task", "user"),
+        set_aside=rows["set_aside"],
+        events=rows["events"],
         completions=pl.DataFrame(),
     )
 

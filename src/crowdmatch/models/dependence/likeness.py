@@ -1,14 +1,14 @@
 """What the searches for rings and changes need to know of labels, and of numbers."""
 
-from dataclasses import fields
-
 import numpy as np
 
 from crowdmatch.kinds.categorical.models.candidates import find_candidates
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.kinds.categorical.models.rings.search import Ring, find_rings
+from crowdmatch.kinds.numeric.models.problem import NumberProblem
 from crowdmatch.kinds.numeric.models.ties import find_ties
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.problem import NO_LABEL, LabelProblem, NumberProblem, Problem
+from crowdmatch.models.problem import NO_VALUE, Problem
 from crowdmatch.models.sums import task_medians
 
 # The log odds that a vote adds to its label, before anything is known of the users.
@@ -74,14 +74,14 @@ class NumberLikeness:
         # The labels take turns, or users who always agree would seem to say one thing only.
         label = (np.sign(problem.number - pivot[problem.task]) + problem.task) % 3
         gold = (np.sign(problem.gold - pivot) + np.arange(problem.n_tasks)) % 3
-        return LabelProblem(
-            **{field.name: getattr(problem, field.name) for field in fields(Problem)},
+        return problem.extended(
+            LabelProblem,
             label=label.astype(np.int32),
             label_names="012",
             option_starts=3 * np.arange(problem.n_tasks + 1),
             options=np.tile(np.arange(3, dtype=np.int32), problem.n_tasks),
-            gold=np.nan_to_num(gold, nan=NO_LABEL).astype(np.int32),
-            review=np.full(problem.n_tasks, NO_LABEL, np.int32),
+            gold=np.nan_to_num(gold, nan=NO_VALUE).astype(np.int32),
+            review=np.full(problem.n_tasks, NO_VALUE, np.int32),
         )
 
 

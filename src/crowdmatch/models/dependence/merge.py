@@ -7,21 +7,17 @@ answers earn a weight of their own.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from crowdmatch.models.arrays import Codes, Counts
+from crowdmatch.models.arrays import Counts
 from crowdmatch.models.dependence.screening import Screening, screen
-from crowdmatch.models.problem import Fit, Problem
+from crowdmatch.models.problem import Fit, Problem, rows_of
 from crowdmatch.settings import Settings
 
 Given = TypeVar("Given", bound=Problem)
 Fitted = TypeVar("Fitted", bound=Fit)
-
-PROBLEM_PER_ANSWER = ("task", "freshness", "time", "label", "number")
-PROBLEM_PER_USER = ("completion", "platform_user", "record")
-FIT_PER_ANSWER, FIT_PER_USER = ("weight", "credit"), ("expertise", "bias", "error")
 
 
 def by_source(method: Callable[[Given, Settings], Fitted]) -> Callable[[Given, Settings], Fitted]:
@@ -34,15 +30,14 @@ def by_source(method: Callable[[Given, Settings], Fitted]) -> Callable[[Given, S
         kept = np.flatnonzero(stand_in == np.arange(len(stand_in)))
         kept = kept[np.lexsort((source[kept], problem.task[kept]))]
         used, first, user = np.unique(source[kept], return_index=True, return_inverse=True)
-        reduced = _gather(problem, PROBLEM_PER_ANSWER, kept)
-        reduced |= _gather(problem, PROBLEM_PER_USER, problem.user[kept[first]])
+        reduced = rows_of(problem, kept, problem.user[kept[first]])
+        reduced["user"] = user.astype(np.int32)
         reduced["starts"] = np.searchsorted(problem.task[kept], np.arange(problem.n_tasks + 1))
-        fitted = method(replace(problem, **reduced, user=user.astype(np.int32)), settings)
+        fitted = method(replace(problem, **reduced), settings)
 
         place = np.empty(len(stand_in), np.int64)
         place[kept] = np.arange(len(kept))
-        whole = _gather(fitted, FIT_PER_ANSWER, place[stand_in])
-        whole |= _gather(fitted, FIT_PER_USER, np.searchsorted(used, latest))
+        whole = rows_of(fitted, place[stand_in], np.searchsorted(used, latest))
         whole["weight"] /= np.bincount(stand_in)[stand_in]
         return replace(fitted, **whole, findings=screening.findings, outdated=screening.outdated)
 
@@ -74,9 +69,3 @@ def _sources(problem: Problem, screening: Screening) -> tuple[Counts, Counts, Co
     main = np.zeros(n_users, np.int64)
     np.maximum.at(main, problem.user, np.where(screening.outdated, 0, source[stand_in]))
     return source, stand_in, main
-
-
-def _gather(table: Problem | Fit, names: tuple[str, ...], rows: Codes | Counts) -> dict[str, Any]:
-    """Some rows of those named fields that the table has."""
-    columns = {name: getattr(table, name, None) for name in names}
-    return {name: column[rows] for name, column in columns.items() if column is not None}

@@ -7,16 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
+from crowdmatch.kinds.numeric.models.problem import NumberFit, NumberProblem
 from crowdmatch.models.arrays import Codes, Counts, Floats
-from crowdmatch.models.problem import (
-    Finding,
-    Fit,
-    LabelFit,
-    LabelProblem,
-    NumberFit,
-    NumberProblem,
-    Problem,
-)
+from crowdmatch.models.problem import Finding, Fit, Problem
 from crowdmatch.models.sums import freshness, ratio, totals
 from crowdmatch.models.users.evidence import has_expert
 from crowdmatch.models.users.favourites import favourites

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Codes, Floats, Mask
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.problem import NO_LABEL, Fit, LabelProblem, NumberProblem, Problem
+from crowdmatch.models.problem import Fit, Problem
 from crowdmatch.models.sums import ratio
 
 MOST_WORTH = 3.0
@@ -31,10 +32,7 @@ class Evidence:
 
 def has_expert(problem: Problem) -> Mask:
     """Per task: it has gold or a review."""
-    if isinstance(problem, LabelProblem):
-        return np.asarray((problem.gold != NO_LABEL) | (problem.review != NO_LABEL))
-    assert isinstance(problem, NumberProblem)
-    return ~(np.isnan(problem.gold) & np.isnan(problem.review))
+    return problem.has_expert
 
 
 def gather_evidence(problem: Problem, fit: Fit) -> Evidence:

@@ -12,9 +12,10 @@ from functools import cached_property
 
 import numpy as np
 
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.problem import NO_LABEL, LabelProblem
+from crowdmatch.models.problem import NO_VALUE
 from crowdmatch.models.sums import totals
 
 LARGEST_MENU = 20
@@ -79,7 +80,7 @@ class Candidates(Slots):
     """Per task, a slot or `NO_SLOT`."""
     review: Codes
     menu: Codes
-    """Per task, the number of the set whose menu it has and no more, or `NO_LABEL`."""
+    """Per task, the number of the set whose menu it has and no more, or `NO_VALUE`."""
     declared: Counts
     """Per task, how many options it declares."""
 
@@ -170,10 +171,10 @@ def _root(parent: Codes, label: int) -> int:
 @kernel
 def _join(parent: Codes, root: int, label: int) -> int:
     """Put `label` in the set of `root`, and give that set's root. Either may be absent."""
-    if label == NO_LABEL:
+    if label == NO_VALUE:
         return root
     other = _root(parent, label)
-    if root != NO_LABEL and other != root:
+    if root != NO_VALUE and other != root:
         parent[max(root, other)] = min(root, other)
         return min(root, other)
     return other
@@ -195,7 +196,7 @@ def _label_sets(
     for code in range(n_labels):
         parent[code] = code
     for task in range(len(gold)):
-        root = _join(parent, NO_LABEL, max(gold[task], review[task]))
+        root = _join(parent, NO_VALUE, max(gold[task], review[task]))
         for answer in range(starts[task], starts[task + 1]):
             seconded[label[answer]] += latest_task[label[answer]] == task
             latest_task[label[answer]] = task
@@ -231,7 +232,7 @@ def _fill_slots(
     for task in range(n_tasks):
         slot_starts[task] = first = end
         known = max(gold[task], review[task])
-        root = set_of[label[starts[task]] if known == NO_LABEL else known]
+        root = set_of[label[starts[task]] if known == NO_VALUE else known]
         set_size = set_starts[root + 1] - set_starts[root]
         is_menu = 1 < set_size <= LARGEST_MENU
         low, high = option_starts[task], option_starts[task + 1]
@@ -249,14 +250,14 @@ def _fill_slots(
                 slot_label[end], latest_slot[label[answer]] = label[answer], end
                 end += 1
             chosen[answer] = latest_slot[label[answer]]
-        if known != NO_LABEL and latest_slot[known] < first:
+        if known != NO_VALUE and latest_slot[known] < first:
             slot_label[end], latest_slot[known] = known, end
             end += 1
         if low == high and end - first != n_options:
             slot_label[end] = unnamed
             end += 1
-        menu[task] = root if is_menu and high - low == end - first == set_size else NO_LABEL
-        gold_slot[task] = NO_SLOT if gold[task] == NO_LABEL else latest_slot[known]
-        review_slot[task] = NO_SLOT if review[task] == NO_LABEL else latest_slot[known]
+        menu[task] = root if is_menu and high - low == end - first == set_size else NO_VALUE
+        gold_slot[task] = NO_SLOT if gold[task] == NO_VALUE else latest_slot[known]
+        review_slot[task] = NO_SLOT if review[task] == NO_VALUE else latest_slot[known]
     slot_starts[n_tasks] = end
     return slot_starts, slot_label[:end], chosen, gold_slot, review_slot, menu

@@ -3,9 +3,9 @@
 import numpy as np
 
 from crowdmatch.kinds.categorical.models.candidates import Candidates
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.kinds.categorical.models.rings.sides import Sides
 from crowdmatch.models.arrays import Mask
-from crowdmatch.models.problem import LabelProblem
 from crowdmatch.models.users.favourites import favourites
 
 # Labels other than their favourite have this share of all answers, and so many are expected.

@@ -14,9 +14,9 @@ from crowdmatch.kinds.categorical.models.candidates import LEAST_SCORE, find_can
 from crowdmatch.kinds.categorical.models.decode import verdict
 from crowdmatch.kinds.categorical.models.m_step import NO_MATRIX, Counter, Layout, tolerance
 from crowdmatch.kinds.categorical.models.prefetch import ANSWERS_AHEAD, prefetch
+from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
 from crowdmatch.models.arrays import Floats
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.problem import LabelFit, LabelProblem
 from crowdmatch.settings import Settings
 
 MAX_STEPS, TOLERANCE = 100, 1e-4

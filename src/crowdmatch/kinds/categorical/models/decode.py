@@ -3,9 +3,9 @@
 import numpy as np
 
 from crowdmatch.kinds.categorical.models.candidates import NO_SLOT, Candidates
+from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
 from crowdmatch.models.arrays import Codes, Counts, Floats
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.problem import LabelFit, LabelProblem
 from crowdmatch.settings import Settings
 
 # Only gold is certain, however far rounding carries a long run of agreeing answers.

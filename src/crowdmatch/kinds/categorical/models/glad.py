@@ -19,8 +19,8 @@ from crowdmatch.kinds.categorical.models.candidates import NO_SLOT, Candidates, 
 from crowdmatch.kinds.categorical.models.chunks import Chunks
 from crowdmatch.kinds.categorical.models.decode import verdict
 from crowdmatch.kinds.categorical.models.glad_steps import STEP_SIZE, Tasks, climb, expect
+from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
 from crowdmatch.models.arrays import Codes, Floats
-from crowdmatch.models.problem import LabelFit, LabelProblem
 from crowdmatch.settings import Settings
 
 MAX_STEPS = 1000

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from crowdmatch.kinds.categorical.models.candidates import Candidates
 from crowdmatch.kinds.categorical.models.chunks import Chunks
 from crowdmatch.kinds.categorical.models.prefetch import ANSWERS_AHEAD, prefetch
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Codes, Counts, Floats
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.problem import NO_LABEL, LabelProblem
+from crowdmatch.models.problem import NO_VALUE
 
 NO_MATRIX = -1
 COMMON_MENU_SHARE = 0.05
@@ -150,7 +151,7 @@ def _common_menus(
     problem: LabelProblem, candidates: Candidates, wanted: bool
 ) -> tuple[Codes, Counts]:
     """Per task the number of its menu among the common ones, and the size of each of those."""
-    menu = candidates.menu - NO_LABEL  # Place 0 collects the tasks without a menu.
+    menu = candidates.menu - NO_VALUE  # Place 0 collects the tasks without a menu.
     uses = np.bincount(menu, minlength=1)
     common = uses >= max(2, COMMON_MENU_SHARE * problem.n_tasks)
     common[0] = False

@@ -4,8 +4,8 @@ import numpy as np
 
 from crowdmatch.kinds.categorical.models.candidates import Candidates, find_candidates
 from crowdmatch.kinds.categorical.models.decode import verdict
+from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.problem import LabelFit, LabelProblem
 from crowdmatch.settings import Settings
 
 

@@ -12,6 +12,7 @@ from crowdmatch.kinds.numeric.models import exact_vote, shared_error
 from crowdmatch.kinds.numeric.models.bounds import among_answers, plausible_centres
 from crowdmatch.kinds.numeric.models.default_answers import earnest_chances
 from crowdmatch.kinds.numeric.models.posterior import Posterior, conclude, known_values
+from crowdmatch.kinds.numeric.models.problem import NumberFit, NumberProblem
 from crowdmatch.kinds.numeric.models.ratings import onto_steps, within_ends
 from crowdmatch.kinds.numeric.models.scales import differs, in_scales, task_scales
 from crowdmatch.kinds.numeric.models.student_t import fit_crowd
@@ -19,7 +20,6 @@ from crowdmatch.kinds.numeric.models.ties import Ties, find_ties
 from crowdmatch.kinds.numeric.models.transform import choose_transform
 from crowdmatch.models.arrays import Mask
 from crowdmatch.models.dependence.merge import by_source
-from crowdmatch.models.problem import NumberFit, NumberProblem
 from crowdmatch.settings import Settings
 
 CHEAP_AGREEMENT = 1.5

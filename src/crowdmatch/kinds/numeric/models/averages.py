@@ -3,9 +3,9 @@
 import numpy as np
 
 from crowdmatch.kinds.numeric.models.posterior import Posterior, conclude
+from crowdmatch.kinds.numeric.models.problem import NumberFit, NumberProblem
 from crowdmatch.kinds.numeric.models.scales import GROSS, in_scales, task_scales
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.problem import NumberFit, NumberProblem
 from crowdmatch.models.sums import ratio, task_means, task_medians, totals
 from crowdmatch.settings import Settings
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from crowdmatch.kinds.numeric.models.problem import NumberProblem
 from crowdmatch.kinds.numeric.models.scales import in_scales, sample
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.problem import NumberProblem
 
 FENCE = 3.0
 """An answer is implausible this many interdecile ranges beyond the category's deciles."""

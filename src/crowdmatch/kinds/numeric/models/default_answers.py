@@ -12,11 +12,11 @@ from it, which clears a precise user in a category whose truths are mostly one v
 
 import numpy as np
 
+from crowdmatch.kinds.numeric.models.problem import NumberProblem
 from crowdmatch.kinds.numeric.models.scales import sample
 from crowdmatch.kinds.numeric.models.ties import Ties
 from crowdmatch.models.arrays import Codes, Counts, Floats
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.problem import NumberProblem
 from crowdmatch.models.sums import ratio, totals
 
 CLEAR = 2.5

@@ -6,11 +6,11 @@ coincide far more often than they come close, and there the numbers are put to a
 
 import numpy as np
 
+from crowdmatch.kinds.numeric.models.problem import NumberProblem
 from crowdmatch.kinds.numeric.models.ratings import LEAST_KNOWN, scale_ends
 from crowdmatch.kinds.numeric.models.scales import differs
 from crowdmatch.kinds.numeric.models.ties import Ties
 from crowdmatch.models.arrays import Floats, Mask
-from crowdmatch.models.problem import NumberProblem
 from crowdmatch.models.sums import freshness, totals
 
 LEAST_KAPPA = 0.25

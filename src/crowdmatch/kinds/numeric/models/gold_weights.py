@@ -7,10 +7,10 @@ its own task, so those tasks still show how good this opinion is.
 
 import numpy as np
 
+from crowdmatch.kinds.numeric.models.problem import NumberProblem
 from crowdmatch.kinds.numeric.models.scales import GROSS
 from crowdmatch.kinds.numeric.models.student_t import TAIL, Crowd
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.problem import NumberProblem
 from crowdmatch.models.sums import task_means, totals
 
 PRIOR_ANSWERS = 1.0

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr
 
+from crowdmatch.kinds.numeric.models.problem import NumberFit, NumberProblem
 from crowdmatch.kinds.numeric.models.scales import in_scales
 from crowdmatch.kinds.numeric.models.transform import IDENTITY, Transform
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.problem import NumberFit, NumberProblem
 from crowdmatch.models.sums import freshness, task_means, user_means
 from crowdmatch.settings import Settings
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from crowdmatch.kinds.numeric.models.problem import NumberFit, NumberProblem
 from crowdmatch.kinds.numeric.models.ties import Ties
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.problem import NumberFit, NumberProblem
 
 PILE = 0.05
 """When this share of answers is the lowest or the highest, that is the end of a rating scale."""

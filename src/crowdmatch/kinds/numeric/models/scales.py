@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdmatch.kinds.numeric.models.problem import NumberProblem
 from crowdmatch.models.arrays import Floats, Mask
-from crowdmatch.models.problem import NumberProblem
 from crowdmatch.models.sums import task_medians, totals
 
 Item = TypeVar("Item", bound=np.generic)

@@ -9,12 +9,12 @@ import numpy as np
 
 from crowdmatch.kinds.numeric.models.gold_weights import second_opinion
 from crowdmatch.kinds.numeric.models.posterior import TAIL, Posterior, known_values
+from crowdmatch.kinds.numeric.models.problem import NumberProblem
 from crowdmatch.kinds.numeric.models.regression import Form, calibrate
 from crowdmatch.kinds.numeric.models.scales import FARTHEST, GROSS, in_scales
 from crowdmatch.kinds.numeric.models.student_t import Crowd
 from crowdmatch.kinds.numeric.models.transform import IDENTITY, Transform
 from crowdmatch.models.arrays import Floats, Mask
-from crowdmatch.models.problem import NumberProblem
 from crowdmatch.models.sums import freshness, task_means, totals
 from crowdmatch.settings import Settings
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crowdmatch.kinds.numeric.models.problem import NumberProblem
 from crowdmatch.models.arrays import Codes, Counts, Floats
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.problem import NumberProblem
 from crowdmatch.models.sums import freshness, totals
 
 MOST_ROUNDS = 200

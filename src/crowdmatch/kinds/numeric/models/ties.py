@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from crowdmatch.kinds.numeric.models.problem import NumberProblem
 from crowdmatch.models.arrays import Codes, Counts, Floats
-from crowdmatch.models.problem import NumberProblem
 from crowdmatch.models.sums import task_order, totals
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crowdmatch.kinds.numeric.models.problem import NumberProblem
 from crowdmatch.kinds.numeric.models.scales import differs, sample
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.problem import NumberProblem
 
 STRAY = 0.05
 """The share of answers that may be 0 or of the other sign, where errors are multiplicative."""

@@ -26,9 +26,9 @@ from crowdmatch.kinds.categorical.models.auto.vote_fallback import (
 from crowdmatch.kinds.categorical.models.candidates import Candidates, find_candidates
 from crowdmatch.kinds.categorical.models.constant import constant_users
 from crowdmatch.kinds.categorical.models.decode import verdict
+from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
 from crowdmatch.models.arrays import Floats
 from crowdmatch.models.dependence.merge import by_source
-from crowdmatch.models.problem import LabelFit, LabelProblem
 from crowdmatch.settings import Settings
 
 

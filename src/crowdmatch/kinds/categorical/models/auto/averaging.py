@@ -15,8 +15,8 @@ from crowdmatch.kinds.categorical.models.auto.cvb import (
 from crowdmatch.kinds.categorical.models.auto.start import without_noise
 from crowdmatch.kinds.categorical.models.auto.tempering import error_correlation
 from crowdmatch.kinds.categorical.models.candidates import LARGEST_MENU, Candidates
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.problem import LabelProblem
 
 # The simplest form keeps this weight, since predicting answers is not quite predicting truths.
 SIMPLE_WEIGHT = 0.1

@@ -25,8 +25,8 @@ from crowdmatch.kinds.categorical.models.auto.collisions import Collisions
 from crowdmatch.kinds.categorical.models.auto.e_step import ROW_PRIOR, Ease, Tasks, Users, expect
 from crowdmatch.kinds.categorical.models.candidates import Candidates
 from crowdmatch.kinds.categorical.models.m_step import NO_MATRIX, Counter, Layout, Tally, tolerance
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Floats, Mask
-from crowdmatch.models.problem import LabelProblem
 from crowdmatch.models.sums import freshness, totals
 
 MAX_STEPS, TOLERANCE = 300, 2e-4

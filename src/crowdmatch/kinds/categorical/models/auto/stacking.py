@@ -17,8 +17,8 @@ from crowdmatch.kinds.categorical.models.auto.cvb import Posterior
 from crowdmatch.kinds.categorical.models.auto.logistic import Entries, Examples, fit_softmax
 from crowdmatch.kinds.categorical.models.candidates import Candidates
 from crowdmatch.kinds.categorical.models.majority import vote_shares
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Codes, Counts, Floats
-from crowdmatch.models.problem import LabelProblem
 
 # Prior standard deviations, in log odds: of a and b, of c, of d and of e.
 POWER_SD, WINNER_SD, LABEL_SD, USER_SD = 0.25, 0.3, 0.35, 0.4

@@ -3,8 +3,8 @@
 import numpy as np
 
 from crowdmatch.kinds.categorical.models.candidates import Candidates
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Floats, Mask
-from crowdmatch.models.problem import LabelProblem
 from crowdmatch.models.sums import freshness, totals
 from crowdmatch.models.users.proof import Proof
 

@@ -13,8 +13,8 @@ from scipy.special import expit, logit
 
 from crowdmatch.kinds.categorical.models.auto.cvb import Posterior
 from crowdmatch.kinds.categorical.models.candidates import Candidates
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.problem import LabelProblem
 from crowdmatch.models.sums import totals
 
 # The usual correlation, and the pairs of answers that this prior is worth.

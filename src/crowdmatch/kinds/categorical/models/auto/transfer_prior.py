@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from crowdmatch.kinds.categorical.models.candidates import NO_SLOT, find_candidates
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
+from crowdmatch.kinds.numeric.models.problem import NumberProblem
 from crowdmatch.models.arrays import Counts, Floats, Mask
-from crowdmatch.models.problem import LabelProblem, NumberProblem, Problem
+from crowdmatch.models.problem import Problem
 
 PRIOR_ANSWERS = 5.0
 PRIOR_SLOPE, SLOPE_PENALTY = 0.6, 10.0

@@ -8,8 +8,8 @@ from crowdmatch.kinds.categorical.models.auto.cvb import CrowdModel, Posterior
 from crowdmatch.kinds.categorical.models.auto.start import LEAST_VOTE, is_better_on_checks
 from crowdmatch.kinds.categorical.models.candidates import NO_SLOT, Candidates
 from crowdmatch.kinds.categorical.models.majority import vote_shares
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Floats, Mask
-from crowdmatch.models.problem import LabelProblem
 
 # A vote is clear when its winner has this share of the answers.
 CLEAR_SHARE = 0.66

@@ -15,11 +15,11 @@ import numpy as np
 
 from crowdmatch.kinds.categorical.models.candidates import LARGEST_MENU, Candidates
 from crowdmatch.kinds.categorical.models.constant import constant_users
+from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.kinds.categorical.models.rings.membership import Votes, membership
 from crowdmatch.kinds.categorical.models.rings.seeds import propose
 from crowdmatch.kinds.categorical.models.rings.sides import Sides
 from crowdmatch.models.arrays import Counts, Floats, Mask
-from crowdmatch.models.problem import LabelProblem
 from crowdmatch.models.users.proof import Proof
 
 LEAST_TASKS, LEAST_ANSWERS, MOST_ROUNDS = 20, 2, 4

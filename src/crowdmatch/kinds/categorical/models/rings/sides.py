@@ -7,6 +7,7 @@ import numpy as np
 from crowdmatch.kinds.categorical.models.candidates import Candidates, Slots
 from crowdmatch.models.arrays import Counts, Floats, Mask
 from crowdmatch.models.problem import Problem
+from crowdmatch.models.sums import spans
 
 
 class Kappa(NamedTuple):
@@ -27,8 +28,8 @@ class Sides:
         is_member: Mask,
         is_other: Mask,
     ) -> None:
-        rows, _ = _items(problem.starts, tasks)
-        slots, starts = _items(candidates.starts, tasks)
+        _, rows = spans(problem.starts[tasks], problem.starts[tasks + 1] - problem.starts[tasks])
+        starts, slots = spans(candidates.starts[tasks], candidates.sizes[tasks])
         self._slots, self._label = Slots(starts), candidates.label[slots]
         self._is_open = np.repeat(candidates.is_open[tasks], self._slots.sizes)
         self._is_expert = slots == np.repeat(candidates.expert[tasks], self._slots.sizes)
@@ -86,10 +87,3 @@ class Sides:
         favoured = self._slots.in_task(np.where(self._slots.plurality(judge), self._label, 0.0))
         pair = favoured * (self._label.max() + 1.0) + self._label
         return np.unique(np.where(self._is_open, -1.0 - self._label, pair), return_inverse=True)[1]
-
-
-def _items(starts: Counts, tasks: Counts) -> tuple[Counts, Counts]:
-    """The answers or slots of some tasks, and where each task's start among them."""
-    sizes = starts[tasks + 1] - starts[tasks]
-    local = np.concatenate([[0], np.cumsum(sizes)])
-    return np.repeat(starts[tasks] - local[:-1], sizes) + np.arange(local[-1]), local

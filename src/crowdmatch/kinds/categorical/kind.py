@@ -1,0 +1,75 @@
+"""Labels, as the rest of the package sees them."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
+from crowdmatch.kinds.kind import Coded, Kind
+from crowdmatch.kinds.texts import label_key
+from crowdmatch.readers.cells import CHOICE_SEPARATOR
+from crowdmatch.readers.lists import NOTHING_HERE
+
+NOT_AN_OPTION = "this is not among the task's options"
+
+
+class Categorical(Kind[LabelProblem, LabelFit]):
+    name, noun = "categorical", "label"
+    implied_by = "options"
+
+    def read(self, texts: pl.DataFrame) -> pl.DataFrame:
+        return texts.select(pl.col("label").str.strip_chars(), key=label_key(texts["label"]))
+
+    def faults(self, rows: pl.DataFrame, keys: pl.Series, tasks: pl.DataFrame) -> pl.DataFrame:
+        """A label must be among its task's options, and so must each choice of a list."""
+        bounded = rows.filter(tasks["options"].is_not_null().gather(rows["task"]))
+        options = tasks.select(task=pl.int_range(pl.len(), dtype=pl.Int32), value="options")
+        offered = options = options.drop_nulls().explode("value")
+        if offered.height > bounded.height:  # A join holds its right side in a hash table.
+            offered = offered.join(bounded, on=["task", "value"], how="semi")
+        # Nearly all answers are spelt as their option is, which spares comparing their text.
+        others = bounded.join(offered, on=["task", "value"], how="anti")
+        options = options.join(others, on="task", how="semi")
+        allowed = options.select("task", choice=keys.gather(options["value"]))
+        return (
+            others.with_columns(choice=keys.gather(others["value"]))
+            .filter(pl.col("choice") != NOTHING_HERE)
+            .join(allowed, on=["task", "choice"], how="anti")
+            .with_columns(pl.col("choice").str.split(CHOICE_SEPARATOR))
+            .explode("choice")
+            .join(allowed, on=["task", "choice"], how="anti")
+            .unique("index")
+            .select("index", reason=pl.lit(NOT_AN_OPTION))
+        )
+
+    def problem(self, coded: Coded) -> LabelProblem:
+        problem = coded.problem.extended(
+            LabelProblem,
+            label=coded.value,
+            label_names=coded.values["label"].to_list(),
+            option_starts=coded.option_starts,
+            options=coded.options,
+        )
+        return _with_bounding_options(problem) if len(coded.options) else problem
+
+    def results(self, problem: LabelProblem, fit: LabelFit) -> dict[str, object]:
+        label = pl.Series(problem.label_names, dtype=pl.String).gather(fit.label)
+        return {"label": label, "confidence": fit.confidence}
+
+
+def _with_bounding_options(problem: LabelProblem) -> LabelProblem:
+    """Each task's distinct options in order of code. They do not bound a task that takes a list."""
+    is_list = np.array([CHOICE_SEPARATOR in n or n == NOTHING_HERE for n in problem.label_names])
+    sizes = np.diff(problem.option_starts)
+    pairs = np.sort(np.repeat(np.arange(problem.n_tasks), sizes) << 32 | problem.options)
+    kept = np.diff(pairs, prepend=-1) > 0
+    if is_list.any():
+        takes_list = problem.has_expert & is_list[problem.expert]
+        takes_list[problem.task[is_list[problem.label]]] = True
+        kept &= ~np.repeat(takes_list, sizes)
+    starts = np.concatenate([[0], np.cumsum(kept)])[problem.option_starts]
+    return replace(problem, option_starts=starts, options=pairs[kept].astype(np.int32))
+
+
+KIND = Categorical()
