@@ -1,15 +1,22 @@
 """Hold a home for one run: lock it, record the run, and leave nothing behind."""
 
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
 
+from crowdmatch.errors import DamagedCacheError
 from crowdmatch.progress import News, listening
 from crowdmatch.store.disk import blaming_full_disk
 from crowdmatch.store.home import Home
 from crowdmatch.store.journal import recorded
 from crowdmatch.store.publishing import tidy
+
+Result = TypeVar("Result")
 
 _held: ContextVar[Home | None] = ContextVar("held", default=None)
 
@@ -38,3 +45,18 @@ def holding(
             finally:
                 _held.reset(token)
                 tidy(home)
+
+
+def with_sound_cache(home: Home, work: Callable[[Path], Result]) -> Result:
+    """Do `work` in a scratch folder. If it finds the cache damaged, do it again without."""
+
+    def attempt() -> Result:
+        home.scratch.mkdir(exist_ok=True)
+        with TemporaryDirectory(dir=home.scratch, ignore_cleanup_errors=True) as scratch:
+            return work(Path(scratch))
+
+    try:
+        return attempt()
+    except DamagedCacheError:
+        shutil.rmtree(home.cache)
+        return attempt()

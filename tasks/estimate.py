@@ -1,29 +1,48 @@
-"""Estimate truths, and sum up what they say of each user."""
+"""Infer truths and weigh users, in each partition whose rows or prior have changed."""
 
-from functools import partial
+from dataclasses import replace
+from datetime import datetime
 
-import polars as pl
-
-from crowdmatch.inference import estimate as estimating
+from crowdmatch.inference import estimate as inference
 from crowdmatch.inference.prior import measure_agreement, priors
 from crowdmatch.settings import Settings
-from crowdmatch.staging import Platform, Snapshot, Tables
-from crowdmatch.tasks.job import Job
-from crowdmatch.tasks.step import Parcel, fan_out, prefect_task, step
+from crowdmatch.staging import Tables
+from crowdmatch.store.cache import Entry, digest
+from crowdmatch.store.checks import check_truths
+from crowdmatch.store.partitions import Stored
+from crowdmatch.tasks.night import Night
+from crowdmatch.tasks.workers import Workers, step
 
 
 @step("transfer prior")
-def transfer_prior(snapshot: Snapshot, settings: Settings) -> pl.DataFrame:
-    measured = Platform.of(snapshot).with_tables([measure_agreement(snapshot, settings)])
-    return next(priors(measured, settings))
+def transfer_prior(workers: Workers, night: Night) -> Night:
+    contents = (part.content for part in night.partitions)
+    night = night.mapped(workers, "agreement", _agreement, contents)
+    entries = workers.once(_priors, night, workers.job.settings)
+    return replace(night, partitions=[*map(Stored.plus, night.partitions, entries)])
 
 
-def estimate(job: Job, snapshot: Snapshot) -> Platform:
-    call = Parcel((snapshot, transfer_prior(snapshot, job.settings)), job), job.settings
-    return Platform.of(snapshot).with_tables(fan_out(job, "estimate", fit_partition, [call]))
+@step("estimate")
+def estimate(workers: Workers, night: Night) -> Night:
+    inputs = ((part.content, part.entries[-1]) for part in night.partitions)
+    return night.mapped(workers, "estimate", _estimate, inputs)
 
 
-@partial(prefect_task, name="estimate", task_run_name="estimate")
-def fit_partition(parcel: Parcel[tuple[Snapshot, pl.DataFrame]], settings: Settings) -> Tables:
-    tables = estimating.estimate(*parcel.open(), settings)
-    return {name: rows.lazy().collect() for name, rows in tables.items()}
+def _agreement(part: Stored, at: datetime, settings: Settings) -> Tables:
+    return measure_agreement(part.snapshot(at, "events"), settings)
+
+
+def _priors(night: Night, settings: Settings) -> list[Entry]:
+    entries = []
+    for prior in priors(night.platform(), settings):
+        entries.append(entry := night.cache.entry("prior", digest(prior)))
+        if not entry.exists():
+            entry.save({"prior": prior})
+    return entries
+
+
+def _estimate(part: Stored, at: datetime, settings: Settings) -> Tables:
+    prior = part.entries[-1].load("prior")
+    tables = inference.estimate(part.snapshot(at, "events"), prior, settings)
+    check_truths(tables["truths"].lazy().collect(), settings)
+    return tables

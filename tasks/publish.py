@@ -1,106 +1,101 @@
-"""Check the night's tables, write them with their manifest and report, and publish the lot."""
+"""Gather and check the night's tables, add their manifest and report, and publish the lot."""
 
 from collections.abc import Mapping
-from datetime import date
-from pathlib import Path
+from datetime import UTC, date, datetime
 
-import polars as pl
 from prefect import get_run_logger
 from prefect.artifacts import create_table_artifact
 
 from crowdmatch.errors import TransientStorageError
 from crowdmatch.inference.held_out import held_out_calibration
 from crowdmatch.report import write_report
-from crowdmatch.staging import Platform
+from crowdmatch.settings import Settings
 from crowdmatch.store import publishing
-from crowdmatch.store.checks import check_tables
+from crowdmatch.store.checks import check_night
 from crowdmatch.store.loading import Loaded
 from crowdmatch.store.manifest import Manifest
 from crowdmatch.store.remote import copy_night
 from crowdmatch.store.summary import summarise
-from crowdmatch.store.timeline import Night
 from crowdmatch.store.warehouse import open_warehouse
 from crowdmatch.tasks.job import Job
-from crowdmatch.tasks.step import step
+from crowdmatch.tasks.night import Night
+from crowdmatch.tasks.workers import Workers, step
 
 TREND_NIGHTS = 60
 
 
+@step("write")
+def write(workers: Workers, night: Night) -> None:
+    workers.all([_contributions, _other_tables], night)
+
+
+@step("report")
+def report(workers: Workers, night: Night, logs: Loaded, timings: Mapping[str, float]) -> Manifest:
+    return workers.once(_report, workers.job, night, logs, dict(timings))
+
+
 def publish(
-    job: Job,
-    night: Night,
-    loaded: Loaded,
-    platform: Platform,
-    tables: Mapping[str, pl.DataFrame],
-    timings: Mapping[str, float],
+    workers: Workers, night: Night, logs: Loaded, manifest: Manifest, timings: dict[str, float]
 ) -> Manifest:
-    draft = publishing.new_draft(job.home, night.date)
-    tables = {**tables, "rejects": night.snapshot.rejects}
-    write(job, night, platform, tables, draft)
-    report(
-        job,
-        night,
-        platform,
-        summarise(night, loaded, platform, tables, timings, job.settings, job.home),
-        draft,
-    )
-    manifest = summarise(night, loaded, platform, tables, timings, job.settings, job.home)
-    release(job, manifest, draft)
-    if loaded.warnings or loaded.notes:  # Kept until now, so that a failed night cannot hide them.
+    """In the flow's own process, which alone holds the home's lock."""
+    job, now = workers.job, datetime.now(UTC)
+    manifest = manifest.model_copy(update={"timings": dict(timings), "published_at": now})
+    with step("publish"):
+        workers.here(_release, job, night, manifest)
+    if logs.warnings or logs.notes:  # Kept until now, so that a failed night cannot hide them.
         with open_warehouse(job.home, job.settings) as warehouse:
             warehouse.clear_notices()
     return manifest
 
 
-@step("write")
-def write(
-    job: Job,
-    night: Night,
-    platform: Platform,
-    tables: Mapping[str, pl.DataFrame],
-    draft: Path,
-) -> None:
-    check_tables(tables, night.snapshot, job.settings)
-    publishing.write_tables(draft, tables)
-    publishing.write_tables(draft, {"contributions": platform.scan("contributions")})
+def deliver(workers: Workers, day: date) -> None:
+    job = workers.job
+    if job.settings.copy_to:
+        with step("copy"):
+            folder = job.home.night(day)
+            workers.here(
+                copy_night, folder, job.settings.copy_to, retry_on=(TransientStorageError,)
+            )
 
 
-@step("report")
-def report(job: Job, night: Night, platform: Platform, manifest: Manifest, draft: Path) -> None:
-    earlier = [day for day in job.home.nights() if day < night.date][-TREND_NIGHTS:]
+def _contributions(night: Night, _: Settings) -> None:
+    publishing.write_tables(night.draft, {"contributions": night.platform().scan("contributions")})
+
+
+def _other_tables(night: Night, settings: Settings) -> None:
+    platform, statement = night.platform(), night.note("statement").load("statement")
+    tables = {"truths": platform.scan("truths"), "rejects": statement.rejects}
+    publishing.write_tables(night.draft, tables)
+    check_night(night.draft, platform, settings)
+
+
+def _report(job: Job, night: Night, logs: Loaded, timings: dict[str, float]) -> Manifest:
+    platform, home = night.platform(), job.home
+    timeline, statement = (night.note(name).load(name) for name in ("timeline", "statement"))
+    manifest = summarise(
+        night.date, night.draft, timeline, statement, platform, logs, timings, job.settings, home
+    )
+    earlier = [day for day in home.nights() if day < night.date][-TREND_NIGHTS:]
     calibration = held_out_calibration(platform, job.settings)
-    write_report(draft, manifest, job.home.whole_nights(earlier), calibration)
+    write_report(night.draft, manifest, home.whole_nights(earlier), calibration)
+    return manifest
 
 
-@step("publish")
-def release(job: Job, manifest: Manifest, draft: Path) -> None:
+def _release(job: Job, night: Night, manifest: Manifest) -> None:
+    for note in manifest.notes:
+        get_run_logger().info("%s", note)
     for warning in manifest.warnings:
         get_run_logger().warning("%s", warning)
-    counts = {
-        "read": manifest.rows_read,
-        "used": manifest.rows_used,
-        "superseded": manifest.rows_superseded,
-        "rejected": manifest.rows_rejected,
-        "written": manifest.rows_written,
-    }
-    create_table_artifact(
-        [
-            {"table": table, "rows": rows, "were": verb}
-            for verb, tables in counts.items()
-            for table, rows in tables.items()
-        ],
-        key="crowdmatch-night",
-        description=f"Night {manifest.date}, with {len(manifest.warnings)} warnings.",
-    )
-    manifest.write(draft)
-    publishing.publish(job.home, manifest.date, draft)
+    rows = [
+        {"table": table, "rows": rows, "were": verb}
+        for verb in ("read", "used", "superseded", "rejected", "written")
+        for table, rows in getattr(manifest, f"rows_{verb}").items()
+    ]
+    summary = f"Night {manifest.date}, with {len(manifest.warnings)} warnings."
+    create_table_artifact(rows, key="crowdmatch-night", description=summary)
+    manifest.write(night.draft)
+    publishing.publish(job.home, night.date, night.draft)
     if job.settings.keep_nights:
-        publishing.drop_old_nights(job.home, job.settings.keep_nights, manifest.date)
-
-
-def deliver(job: Job, day: date) -> None:
-    if job.settings.copy_to:
-        _copy(job.home.night(day), job.settings.copy_to)
-
-
-_copy = step("copy", retry_on=(TransientStorageError,))(copy_night)
+        publishing.drop_old_nights(job.home, job.settings.keep_nights, night.date)
+    used = [*night.used, *(entry for part in night.partitions for entry in part.entries)]
+    night.cache.keep_only(used, is_newest=night.date == job.home.nights()[-1])

@@ -1,15 +1,20 @@
-"""Set out the truths, and rank them for an expert's review."""
-
-import polars as pl
+"""Rank the tasks for an expert's review."""
 
 from crowdmatch.inference.review import review_queue, task_details
-from crowdmatch.staging import Platform
-from crowdmatch.tasks.job import Job
-from crowdmatch.tasks.step import step
+from crowdmatch.settings import Settings
+from crowdmatch.store.publishing import write_tables
+from crowdmatch.tasks.night import Night
+from crowdmatch.tasks.workers import Workers, step
 
 
 @step("review")
-def queue_reviews(job: Job, platform: Platform) -> dict[str, pl.DataFrame]:
-    queue = review_queue(platform, job.settings)
-    truths, details = platform.scan("truths").collect(), task_details(platform, queue)
-    return {"truths": truths, "review_queue": queue, "task_details": details}
+def queue_reviews(workers: Workers, night: Night) -> None:
+    workers.once(_queue, night, workers.job.settings)
+
+
+def _queue(night: Night, settings: Settings) -> None:
+    platform = night.platform()
+    queue = review_queue(platform, settings)
+    write_tables(
+        night.draft, {"review_queue": queue, "task_details": task_details(platform, queue)}
+    )

@@ -4,7 +4,6 @@ with offers as (
         users."user",
         users.blocked,
         users.paused,
-        tasks.task,
         tasks.task_id,
         tasks.closes_at
     from recommendations
@@ -22,5 +21,5 @@ select
     offers.task_id,
     'is offered to a user who has answered it' as fault
 from answers
-inner join offers on answers."user" = offers."user" and answers.task = offers.task
+inner join offers on answers."user" = offers."user" and answers.task_id = offers.task_id
 order by task_id

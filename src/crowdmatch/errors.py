@@ -11,6 +11,10 @@ class CrowdmatchError(Exception):
     exit_status = 1
 
 
+class DamagedCacheError(CrowdmatchError):
+    """A file in the cache is not as it was written."""
+
+
 class InputError(CrowdmatchError, ValueError):
     """Bad input or settings. The message names the file, column, line or setting."""
 

@@ -215,7 +215,8 @@ def test_a_reader_never_sees_two_editions_mixed(tmp_path):
     editions = iter(range(10**6))
 
     def publish_another():
-        draft, rows = publishing.new_draft(home, night), pl.DataFrame({"edition": next(editions)})
+        draft, rows = tmp_path / "draft", pl.DataFrame({"edition": next(editions)})
+        draft.mkdir()
         publishing.write_tables(draft, {"a": rows, "b": rows})
         publishing.publish(home, night, draft)
         publishing.tidy(home)

@@ -10,20 +10,24 @@ import fsspec
 import polars as pl
 import pytest
 
-from support.commands import SAMPLE, assert_same_night, wait_until
+from crowdmatch.simulator import Size, simulate
+from support.commands import SAMPLE, assert_same_night, wait_until, write
 from support.exports import MTURK
 from support.platform import Platform
 
 SIXTH = "2026-06-06"
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 
-DIE_ON_FIRST_TASK = """
-import os, signal
+DIE_HALFWAY = """
+import itertools, os, signal
 from distributed import WorkerPlugin
+
+started = itertools.count()
 
 class Die(WorkerPlugin):
     def transition(self, key, start, finish, **details):
-        if finish == "executing":
+        # About halfway through the night.
+        if finish == "executing" and next(started) == 15:
             try:
                 os.mkdir({marker!r})
             except FileExistsError:
@@ -122,18 +126,22 @@ def test_an_unchanged_object_is_not_fetched_again(bucket, tmp_path):
     assert platform.load("s3://bucket/logs", date_order="dmy").loaded.files_read == 2
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_tables(cli, start, sample_home, tmp_path):
+def test_a_cluster_that_loses_a_worker_gives_the_local_tables(cli, start, tmp_path):
     from distributed import Client
 
     port, preload = free_port(), tmp_path / "die.py"
     address = f"tcp://127.0.0.1:{port}"
-    preload.write_text(DIE_ON_FIRST_TASK.format(marker=str(tmp_path / "died")))
+    preload.write_text(DIE_HALFWAY.format(marker=str(tmp_path / "died")))
     start("dask", "scheduler", "--port", port, *LOOPBACK)
     worker = ("dask", "worker", address, "--no-nanny", "--nthreads", 1, "--preload", preload)
     workers = [start(*worker, *LOOPBACK) for _ in range(2)]
     with Client(address, timeout=120, set_as_default=False) as client:
         client.wait_for_workers(2, timeout=120)
 
-    cli("run", SAMPLE, "--home", "home", "--date", SIXTH, "--dask-address", address).ok()
+    logs = simulate(tmp_path, Size(users=60, tasks=900, days=6)).logs
+    cli("run", logs, "--home", "local").ok()
+    cli("run", logs, "--home", "home", "--dask-address", address, "--partition-rows", 1).ok()
     assert sorted(process.poll() is None for process in workers) == [False, True]
-    assert_same_night(tmp_path / "home" / "latest", sample_home / "latest")
+    assert_same_night(tmp_path / "home" / "latest", tmp_path / "local" / "latest")
+    write(logs / "gold.csv", "task_id,note", "1,a")
+    cli("run", logs, "--home", "home", "--dask-address", address).refused("gold.csv")

@@ -3,17 +3,31 @@
 import gzip
 import os
 from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from crowdmatch.settings import Settings
+from crowdmatch.staging import Staged
 from crowdmatch.store.home import Home
 from crowdmatch.store.loading import load_logs
 from crowdmatch.store.timeline import Timeline
 from crowdmatch.store.warehouse import open_warehouse
 from crowdmatch.store.withdrawing import list_versions, set_withdrawn
-from crowdmatch.tasks.prepare import snapshot_of
+from crowdmatch.tasks.job import Job
+from crowdmatch.tasks.marts import completion_ratios
+from crowdmatch.tasks.stage import stage
+from crowdmatch.tasks.workers import Workers
 from support.commands import write
 
 NIGHT = date(2027, 1, 3)
+
+
+class InTurn(Workers):
+    def here(self, work, *arguments, retry_on=()):
+        return work(*arguments)
+
+    def each(self, work, items, *arguments):
+        return [work(item, *arguments, self.job.settings) for item in items]
 
 
 class Platform:
@@ -55,9 +69,24 @@ class Platform:
             return Timeline(warehouse, Settings(**settings))
 
     def snapshot(self, night=NIGHT, **settings):
-        settings = Settings(**settings)
-        with open_warehouse(self.home, settings) as warehouse:
-            return snapshot_of(Timeline(warehouse, settings), night, warehouse, self.home, settings)
+        """As one partition, with the platform's users, as the library would stage it."""
+        settings = Settings(**settings, partition_rows=10**15)
+        workers = InTurn(
+            Job(logs=str(self.logs), home_path=self.home.root, settings=settings), None
+        )
+        with open_warehouse(self.home, settings):  # As a load would, it upgrades an old one.
+            pass
+        with TemporaryDirectory() as scratch:
+            staged = completion_ratios(workers, stage(workers, night, Path(scratch)))
+            platform, statement = staged.platform(), staged.note("statement").load("statement")
+        (whole,) = platform.partitions
+        cells = vars(whole.snapshot())
+        cells |= {
+            name: whole.scan(name).collect()
+            for name in cells
+            if "user" in getattr(cells[name], "columns", ())
+        }
+        return Staged(**cells | {"users": platform.users}, **vars(statement))
 
     def labels(self, night=NIGHT, **settings):
         snapshot = self.snapshot(night, **settings)

@@ -11,7 +11,7 @@ from crowdmatch.errors import InputError
 from crowdmatch.evaluation.scores import label_scores, number_scores
 from crowdmatch.inference.held_out import answered_gold, without_checks
 from crowdmatch.settings import Settings, make_settings
-from crowdmatch.staging import Snapshot
+from crowdmatch.staging import Staged
 
 FOLDS = 5
 LEAST_GOLD = 10
@@ -42,7 +42,7 @@ class AnswerEvaluation:
 
 
 def evaluate_answers(
-    snapshot: Snapshot, settings: Settings, methods: Sequence[str] | None = None
+    snapshot: Staged, settings: Settings, methods: Sequence[str] | None = None
 ) -> AnswerEvaluation:
     """Without `methods`, each kind of task is scored with all the methods that are made for it."""
     gold = _in_folds(snapshot, settings)
@@ -64,7 +64,7 @@ def evaluate_answers(
     )
 
 
-def _in_folds(snapshot: Snapshot, settings: Settings) -> pl.DataFrame:
+def _in_folds(snapshot: Staged, settings: Settings) -> pl.DataFrame:
     gold = answered_gold(snapshot)
     if gold.height < LEAST_GOLD:
         raise InputError(
@@ -75,7 +75,7 @@ def _in_folds(snapshot: Snapshot, settings: Settings) -> pl.DataFrame:
     return gold.with_columns(fold=fold)
 
 
-def _held_out(snapshot: Snapshot, gold: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+def _held_out(snapshot: Staged, gold: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """Each gold task's result and its `place` in the whole queue, from 0 to 1."""
     whole_queue = settings.model_copy(update={"review_budget": 1.0})
     folds = []

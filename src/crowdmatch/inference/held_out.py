@@ -1,6 +1,7 @@
 """Fit again without some of the gold, to see how the results fare on it."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,8 @@ MOST_ANSWERS = 250_000
 MOST_CATEGORIES = 12
 INTERVAL_LEVEL = 0.9
 
+AnySnapshot = TypeVar("AnySnapshot", bound=Snapshot)
+
 
 def answered_gold(snapshot: Snapshot) -> pl.DataFrame:
     """In order of task: task, task_id, true_label, true_number."""
@@ -28,7 +31,7 @@ def answered_gold(snapshot: Snapshot) -> pl.DataFrame:
     )
 
 
-def without_checks(snapshot: Snapshot, hidden: pl.DataFrame) -> Snapshot:
+def without_checks(snapshot: AnySnapshot, hidden: pl.DataFrame) -> AnySnapshot:
     """Neither the gold nor a review of a hidden `task` is left."""
     is_shown = ~pl.col("task").is_in(hidden["task"].implode())
     gold, reviews = snapshot.gold.filter(is_shown), snapshot.reviews.filter(is_shown)

@@ -55,7 +55,9 @@ def fading(platform: Platform, settings: Settings) -> pl.DataFrame:
     """
     days = (pl.col("newest").max() - pl.col("newest")) / SECONDS_A_DAY
     kept = 0.5 ** (days.fill_null(0) / (settings.half_life_days or np.inf))
-    return platform.scan("fits").select("category", "kind", kept=kept).collect()
+    # Polars rounds a division differently in a chunk of one row.
+    fits = platform.scan("fits").select("category", "kind", "newest").collect().rechunk()
+    return fits.select("category", "kind", kept=kept)
 
 
 def quality_rows(snapshot: Snapshot, fitted: Sequence[FittedGroup], _: Settings) -> pl.DataFrame:

@@ -45,7 +45,8 @@ class Account:
     def add(self, others: Iterable["Account"]) -> None:
         for other in others:
             for name, entries in vars(other).items():
-                getattr(self, name).__iadd__(entries)
+                own = getattr(self, name)
+                own.extend(entries) if isinstance(own, list) else own.update(entries)
 
 
 @dataclass(frozen=True)

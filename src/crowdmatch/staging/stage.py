@@ -58,16 +58,6 @@ def stage(sources: Iterable[Source], settings: Settings, at: datetime | None = N
             if (known := before(rows, cutoff)).height:
                 parts.append((table, known))
                 outlines.append(outline_of(table, known, batch.notes))
-    return stage_rows(parts, outlines, cutoff, {}, settings)
-
-
-def stage_rows(
-    parts: Sequence[Rows],
-    outlines: Sequence[Outline],
-    cutoff: datetime | None,
-    replaced: Mapping[str, int],
-    settings: Settings,
-) -> Staged:
     at = cutoff or clock.now()
     rulings, users, account = rule_on(outlines, at, settings)
     ruled = (
@@ -77,7 +67,7 @@ def stage_rows(
     )
     snapshot = stage_partition(ruled, users, at, cutoff is not None, settings, account)
     snapshot = replace(snapshot, completions=count_completions(snapshot.tables, at, settings))
-    return Staged(**vars(snapshot), **vars(draw_up(account, cutoff, replaced, settings)))
+    return Staged(**vars(snapshot), **vars(draw_up(account, cutoff, {}, settings)))
 
 
 def rule_on(

@@ -19,17 +19,12 @@ from uuid import uuid4
 import numpy as np
 import polars as pl
 
-import crowdmatch
-from crowdmatch.errors import CrowdmatchError
+from crowdmatch.errors import DamagedCacheError
 
 LIBRARIES = ("duckdb", "numba", "numpy", "polars", "scikit-learn", "scipy")
 CHECKSUMS = "checksums.json"
 NEWEST = "newest-night"
 ROW_GROUP = 1 << 17
-
-
-class DamagedCacheError(CrowdmatchError):
-    """A file in the cache is not as it was written."""
 
 
 @dataclass(frozen=True)
@@ -121,9 +116,6 @@ class Cache:
             if folder.name not in names and folder != record:
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def clear(self) -> None:
-        shutil.rmtree(self.root, ignore_errors=True)
-
 
 def digest(*inputs: object) -> str:
     """Of frames, arrays, entries and whatever has a full `str`, also within lists and dicts."""
@@ -144,7 +136,7 @@ def _spelt(value: object) -> str:
 @cache
 def _code() -> str:
     """Other code may make other results, whether or not its version has changed."""
-    root = Path(crowdmatch.__file__).parent
+    root = Path(__file__).parents[1]
     files = sorted(file for file in root.rglob("*") if file.suffix in (".py", ".sql"))
     return digest([*map(_checksum, files)], [*map(version, LIBRARIES)])
 

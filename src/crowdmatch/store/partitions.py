@@ -33,6 +33,11 @@ class Order:
     content: str
     """A digest of those rows, and of as much of the night's date as matters to them."""
 
+    @property
+    def title(self) -> str:
+        more = f" and {len(self.categories) - 1:,} more" if len(self.categories) > 1 else ""
+        return "".join(self.categories[:1]) + more
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -49,10 +54,15 @@ class Stored:
     def tables(self) -> Tables:
         return ChainMap(*self.entries[::-1])  # type: ignore[arg-type]
 
-    def snapshot(self, at: datetime) -> Snapshot:
-        tables, cells = self.tables, dict[str, Any]()
+    @property
+    def content(self) -> list[str]:
+        """Stands for its snapshot, which is its staged tables and its completions."""
+        return [entry.content for entry in self.entries[:2]]
+
+    def snapshot(self, at: datetime, *unread: str) -> Snapshot:
+        tables, cells = self.tables, dict[str, Any](dict.fromkeys(unread, pl.DataFrame()))
         for field in fields(Snapshot):
-            if field.name in tables:
+            if field.name in tables and field.name not in unread:
                 rows = tables[field.name].lazy().collect().rechunk()
                 cells[field.name] = rows.to_series() if field.type is pl.Series else rows
         return Snapshot(at=at, **cells)
@@ -99,8 +109,7 @@ def stage_order(
             raise CrowdmatchError(f"Two task ids have one hash, and one is in {min(strays)!r}.")
         series = {n: c.to_frame() for n, c in vars(snapshot).items() if isinstance(c, pl.Series)}
         entry.save({**snapshot.tables, **series, "account": account})
-    more = f" and {len(order.categories) - 1:,} more" if len(order.categories) > 1 else ""
-    return Stored("".join(order.categories[:1]) + more, (entry,)), mentions
+    return Stored(order.title, (entry,)), mentions
 
 
 def save_dimensions(parts: Sequence[Stored], listed: pl.DataFrame, entry: Entry) -> None:

@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,10 +21,11 @@ if TYPE_CHECKING:
 GRACE_SECONDS = 3600
 
 
-def new_draft(home: Home, night: date) -> Path:
-    draft = home.scratch / _edition_name(night)
-    draft.mkdir(parents=True)
-    return draft
+def streamed(blocks: Callable[[], Iterator["pl.DataFrame"]], schema: "pl.Schema") -> "pl.LazyFrame":
+    """For writing only: it takes no filter or selection."""
+    from polars.io.plugins import register_io_source
+
+    return register_io_source(lambda *_: blocks(), schema=schema)
 
 
 def write_tables(folder: Path, tables: Mapping[str, "pl.DataFrame | pl.LazyFrame"]) -> None:
@@ -41,7 +42,7 @@ def publish(home: Home, night: date, draft: Path) -> None:
         _flush(path)
     home.editions.mkdir(exist_ok=True)
     home.out.mkdir(exist_ok=True)
-    edition = draft.rename(home.editions / draft.name)
+    edition = draft.rename(home.editions / _edition_name(night))
     _flush(home.editions)
     _retire(home, home.night(night))
     _point(home, home.night(night), edition)

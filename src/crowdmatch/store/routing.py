@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.schemas import TIME
+from crowdmatch.settings import Settings
 from crowdmatch.staging.dimensions import UNCATEGORISED
 from crowdmatch.staging.outline import Outline, gather
 from crowdmatch.staging.rulings import GUESSED, TASK_SCHEMA, Rulings
@@ -55,7 +56,7 @@ def route(
         yield Split(extract, entry, orders)
 
 
-def split(job: Split) -> None:
+def split(job: Split, _: Settings) -> None:
     assert job.orders
     rulings: Rulings = job.orders.load("rulings")
     rows = rulings.apply(job.extract.table, job.extract.entry.load("rows"))

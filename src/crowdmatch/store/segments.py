@@ -1,21 +1,22 @@
 """Copy the rows that count out of the warehouse, a segment at a time, and only once."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 import polars as pl
 
 from crowdmatch.schemas import TEXT, TEXTS, TIME
+from crowdmatch.settings import Settings
 from crowdmatch.staging.clock import path_time
 from crowdmatch.staging.cutoff import ATTRIBUTE, REJECTS, before, dated
 from crowdmatch.staging.outline import Outline, outline_of
 from crowdmatch.store.cache import Cache, Entry
 from crowdmatch.store.database import Warehouse
 from crowdmatch.store.grouping import stable_groups
+from crowdmatch.store.home import Home
 from crowdmatch.store.ranges import in_batches
 from crowdmatch.store.timeline import Timeline
+from crowdmatch.store.warehouse import open_warehouse
 
 # Small files share a segment of about the first size, and large ones are cut at the second.
 USUAL_ROWS, MOST_ROWS = 50_000, 500_000
@@ -81,16 +82,11 @@ def cut_segments(timeline: Timeline, night: date, warehouse: Warehouse, zone: st
     return segments
 
 
-def extract(
-    segment: Segment,
-    cutoff: datetime,
-    timezone: str,
-    cache: Cache,
-    opened: Callable[[], AbstractContextManager[Warehouse]],
-) -> Extract:
+def extract(segment: Segment, cutoff: datetime, home: Home, settings: Settings) -> Extract:
+    cache, timezone = Cache(home.cache), settings.timezone
     whole = cache.entry("extract", segment.ranges.drop("attributes", "notes"), timezone)
     if not whole.exists():
-        with opened() as warehouse:
+        with open_warehouse(home, settings, read_only=True) as warehouse:
             stored = warehouse.rows(segment.table, segment.ranges)
         _save(whole, segment, _as_read(stored, segment.ranges, timezone))
     if (whole.load("last") or datetime.min) < cutoff:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, date, datetime
+from pathlib import Path
 
 import polars as pl
 
@@ -11,66 +12,78 @@ from crowdmatch.inference.quality import convergence_notes, fit_warnings
 from crowdmatch.schemas import OUTPUTS
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Platform, clock
+from crowdmatch.staging.account import Statement
 from crowdmatch.staging.kinds import describe_flips
 from crowdmatch.store.home import Home
 from crowdmatch.store.loading import Loaded
 from crowdmatch.store.manifest import Health, InputFile, Manifest
 from crowdmatch.store.scanning import scan
-from crowdmatch.store.timeline import Night
+from crowdmatch.store.timeline import Timeline
 
 
 def summarise(
-    night: Night,
-    loaded: Loaded,
+    night: date,
+    draft: Path,
+    timeline: Timeline,
+    statement: Statement,
     platform: Platform,
-    tables: Mapping[str, pl.DataFrame],
+    loaded: Loaded,
     timings: Mapping[str, float],
     settings: Settings,
     home: Home,
 ) -> Manifest:
-    snapshot, timeline = night.snapshot, night.timeline
-    inputs = timeline.inputs(night.date)
-    stray_warnings, stray_notes = timeline.strays(night.date)
-    heights = {name: table.height for name, table in tables.items()}
-    heights["contributions"] = snapshot.answers.height
+    """`draft` holds the night's tables."""
+    inputs = timeline.inputs(night)
+    stray_warnings, stray_notes = timeline.strays(night)
+    heights = {name: scan(draft, name).select(pl.len()).collect().item() for name in OUTPUTS}
+    flips = _flips_since_published(night, statement.guessed_kinds, home)
     return Manifest(
-        date=night.date,
-        ends_at=snapshot.at.replace(tzinfo=UTC),
-        as_of=snapshot.as_of,
+        date=night,
+        ends_at=platform.at.replace(tzinfo=UTC),
+        as_of=statement.as_of,
         published_at=datetime.now(UTC),
-        fingerprint=timeline.fingerprint(night.date),
+        fingerprint=timeline.fingerprint(night),
         logs=loaded.logs,
         settings=settings.model_dump(mode="json"),
         inputs=inputs,
         ignored=loaded.ignored,
-        **asdict(snapshot.counts),
-        rows_written={name: heights[name] for name in OUTPUTS},
+        **asdict(statement.counts),
+        rows_written=heights,
         timings=dict(timings),
         warnings=[
             *loaded.warnings,
             *stray_warnings,
-            *timeline.volume_warnings(night.date),
-            *_reject_warnings(snapshot.rejects, inputs, settings),
-            *_date_warnings(night.date, inputs, settings),
-            *dict.fromkeys([*snapshot.warnings, *_flips_since_published(night, home)]),
+            *timeline.volume_warnings(night),
+            *_reject_warnings(statement.rejects, inputs, settings),
+            *_date_warnings(night, inputs, settings),
+            *dict.fromkeys([*statement.warnings, *flips]),
             *fit_warnings(platform),
         ],
         notes=[
             *loaded.notes,
             *stray_notes,
-            *convergence_notes(tables["quality"]),
-            *snapshot.decisions,
+            *convergence_notes(scan(draft, "quality").collect()),
+            *statement.decisions,
         ],
-        health=_health(night, tables),
+        health=Health(
+            new_answers=timeline.daily_rows("answers").get(night, 0),
+            new_events=timeline.daily_rows("events").get(night, 0),
+            users=platform.users.height,
+            flagged_users=scan(draft, "flags").collect()["user_id"].n_unique(),
+            open_tasks=heights["open_tasks"],
+            mean_confidence=_mean(scan(draft, "truths"), "confidence"),
+            settled_share=_mean(scan(draft, "truths"), "settled"),
+            mean_reliability=_mean(scan(draft, "reliability").filter(imputed=False), "reliability"),
+        ),
     )
 
 
-def _flips_since_published(night: Night, home: Home) -> list[str]:
+def _flips_since_published(night: date, kinds: Mapping[str, str], home: Home) -> list[str]:
     """Staging sees a kind change from one day's rows to the next. Readers also see it change when
     rows are undated or late, or nights were skipped."""
-    kinds, warnings = night.snapshot.guessed_kinds, []
-    earlier = [day for day in home.nights() if day < night.date][-1:]
-    for day in [*earlier, night.date] if kinds else []:
+    warnings = []
+    earlier = [day for day in home.nights() if day < night][-1:]
+    for day in [*earlier, night] if kinds else []:
         with suppress(OSError, pl.exceptions.PolarsError):  # An old night must not fail a new one.
             shown = scan(home.night(day), "truths").select("category", "kind").unique().collect()
             warnings += describe_flips(dict(shown.unique("category", keep="none").rows()), kinds)
@@ -97,20 +110,6 @@ def _date_warnings(night: date, inputs: list[InputFile], settings: Settings) -> 
     return []
 
 
-def _health(night: Night, tables: Mapping[str, pl.DataFrame]) -> Health:
-    truths, reliability = tables["truths"], tables["reliability"]
-    return Health(
-        new_answers=night.timeline.daily_rows("answers").get(night.date, 0),
-        new_events=night.timeline.daily_rows("events").get(night.date, 0),
-        users=night.snapshot.users.height,
-        flagged_users=tables["flags"]["user_id"].n_unique(),
-        open_tasks=tables["open_tasks"].height,
-        mean_confidence=_mean(truths["confidence"]),
-        settled_share=_mean(truths["settled"]),
-        mean_reliability=_mean(reliability["reliability"].filter(~reliability["imputed"])),
-    )
-
-
-def _mean(cells: pl.Series) -> float | None:
-    mean = cells.mean()
-    return round(mean, 4) if isinstance(mean, float) else None
+def _mean(rows: pl.LazyFrame, column: str) -> float | None:
+    mean = rows.select(pl.mean(column)).collect(engine="streaming").item()
+    return None if mean is None else round(mean, 4)

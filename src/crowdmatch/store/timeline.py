@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
 from datetime import date, timedelta
 from statistics import median
 
@@ -11,7 +10,7 @@ import polars as pl
 from crowdmatch.readers.names import path_date, reading_order
 from crowdmatch.schemas import TEXT
 from crowdmatch.settings import Settings
-from crowdmatch.staging import Staged, clock
+from crowdmatch.staging import clock
 from crowdmatch.store.database import Warehouse
 from crowdmatch.store.manifest import VERSION, InputFile
 from crowdmatch.store.strays import describe_strays, last_real_day
@@ -21,15 +20,6 @@ VOLUME_FACTOR = 3
 VOLUME_DAYS = 14
 VOLUME_LEAST_DAYS = 3
 VOLUME_LEAST_ROWS = 30
-
-
-@dataclass(frozen=True, eq=False)
-class Night:
-    """A date, with what it sees."""
-
-    date: date
-    timeline: "Timeline"
-    snapshot: Staged
 
 
 class Timeline:
