@@ -1,6 +1,7 @@
 """Every input and output column, declared once. Readers, checks and the reference follow this."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
@@ -62,7 +63,7 @@ class Table:
     def read_columns(self) -> tuple[Column, ...]:
         return (*self.columns, *self.from_exports)
 
-    @property
+    @cached_property
     def schema(self) -> pl.Schema:
         return pl.Schema({column.name: column.dtype for column in self.columns})
 
@@ -70,7 +71,7 @@ class Table:
     def time_columns(self) -> list[str]:
         return [column.name for column in self.read_columns if column.dtype == TIME]
 
-    @property
+    @cached_property
     def read_schema(self) -> pl.Schema:
         """The columns of an input table as readers return them and the warehouse keeps them.
 

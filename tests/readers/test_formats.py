@@ -54,6 +54,8 @@ def test_ordinary_variation_reads_like_a_clean_file(read, content):
     ("encoding", "labels"),
     [
         ("cp1252", ["£5"]),
+        ("cp1252", ["£0.05", "£0.10"]),
+        ("gbk", ["不知道", "正确"]),
         ("cp1252", ["5 €", "“naïve”"]),
         ("cp1252", ["crème brûlée", "niño", "Straße", "blå"]),
         ("cp1251", ["кошка", "собака"]),
@@ -66,6 +68,13 @@ def test_windows_encodings_are_told_apart(read, encoding, labels):
     result = read(content.encode(encoding))
     assert result.column("value") == labels
     assert "'encoding'" in result.notes
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize(("encoding", "label"), [("cp1251", "собака"), ("utf-8", "crème")])
+def test_the_first_accent_may_be_far_down(read, encoding, label):
+    content = HEADER + "t,u,cat\n" * 500 + f"t,u,{label}\n"
+    assert read(content.encode(encoding)).column("value")[-1] == label
 
 
 def test_the_encoding_setting_spares_files_in_unicode(read):
@@ -89,6 +98,19 @@ def test_lines_are_the_files_own_and_bad_ones_are_rejected(read):
         (7, "the header has 3 fields, and this row 4"),
         (8, "a quote is not closed"),
     ]
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_each_stray_quote_costs_its_own_line_only(read):
+    lines = [f'{row},u,"open' if row % 9 == 0 else f"{row},u,x" for row in range(200)]
+    result = read(HEADER + "\n".join(lines))
+    assert result.rejects == [(row + 2, "a quote is not closed") for row in range(0, 200, 9)]
+    assert result.column("line") == [row + 2 for row in range(200) if row % 9]
+
+
+def test_a_quote_may_follow_a_space(read):
+    result = read(HEADER + '1, a, "x, ""y"""\n "2",b,"p, ""q"""\n')
+    assert result.answers == [("1", "a", 'x, "y"'), ("2", "b", 'p, "q"')]
 
 
 def test_a_quote_inside_a_cell_is_text(read):
@@ -206,7 +228,8 @@ def test_a_damaged_file_is_named(read, name):
 REFUSED = {
     "a line of over 16 MB": HEADER + "x" * 2**25,
     "the limit is 20,000": "task_id,user_id" + ",x" * 20_000 + "\n",
-    "never closed": HEADER + 'a","b\n' * 5_000,
+    "only part of it is UTF-8.*'encoding'": CLEAN.encode() + b"8,d,d\xc3,\n9,e,n\xc3\xa9\n",
+    "a line of 200,001 fields": CLEAN + "," * 200_000,
     "line 5 repeats the header in another order": CLEAN + "user_id,task_id,value\n",
     "'value', 'Value' could each be value": "task_id,user_id,value,Value\n1,2,3,4\n",
     "rounded the ids": HEADER + "1.23457E+18,a,x\n",

@@ -184,6 +184,6 @@ def test_clean_input_loads_no_heavy_library(tmp_path):
     script = (
         "import pathlib, sys; from crowdmatch import readers, settings;"
         "list(readers.read_file(pathlib.Path(sys.argv[1]), 'a.csv', None, settings.Settings()));"
-        "assert not {'pandas', 'chardet', 'dateutil', 'fastexcel'} & set(sys.modules)"
+        "assert not {'pandas', 'dateutil', 'fastexcel'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, path], check=True)

@@ -9,6 +9,7 @@ from crowdmatch.schemas import FLAG, TEXT, TIME
 REJECT_SCHEMA = pl.Schema(
     {"line": pl.UInt32(), "reason": TEXT, "row": TEXT, "time": TIME, "time_zoned": FLAG}
 )
+NO_REJECTS = REJECT_SCHEMA.to_frame()
 
 
 @dataclass(frozen=True, eq=False)

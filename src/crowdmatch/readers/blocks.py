@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from crowdmatch.readers.batch import REJECT_SCHEMA
+from crowdmatch.readers.batch import NO_REJECTS, REJECT_SCHEMA
 from crowdmatch.readers.source import Source
 
-BLOCK_ROWS = 1_000_000
-BLOCK_CELLS = 16_000_000
+BLOCK_ROWS = 250_000
+BLOCK_CELLS = 4_000_000
 BLOCK_BYTES = 128 * 2**20
 MAX_COLUMNS = 20_000
 MAX_REJECT_CHARACTERS = 1_000
@@ -19,12 +19,15 @@ LINE = " line"
 UNNAMED = " column "
 REPEAT = "\t"
 
+BrokenLine = tuple[int, str, str]
+"""A line's number, why it cannot be used, and its text."""
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
     cells: pl.DataFrame
     """Consecutive rows, and their `LINE`."""
-    broken: pl.DataFrame = field(default_factory=REJECT_SCHEMA.to_frame)
+    broken: pl.DataFrame = field(default_factory=NO_REJECTS.clone)
     """Rejects for the lines that could not be split into cells."""
     header_line: int = 0
     table: str | None = None
@@ -58,6 +61,10 @@ def numbered(cells: pl.DataFrame, first_line: int = 1) -> pl.DataFrame:
     return cells.with_columns(lines.alias(LINE))
 
 
+def without_lines(cells: pl.DataFrame, lines: pl.Series) -> pl.DataFrame:
+    return cells.filter(~pl.col(LINE).is_in(lines.implode())) if len(lines) else cells
+
+
 def text_cells(
     rows: Sequence[Sequence[str | None]], names: Sequence[str], lines: Sequence[int]
 ) -> pl.DataFrame:
@@ -68,15 +75,16 @@ def text_cells(
     return pl.DataFrame([*cells, pl.Series(LINE, lines, pl.UInt32)])
 
 
-def broken_lines(lines: Iterable[tuple[int, str, str]]) -> pl.DataFrame:
-    """Rejects from each line's number, reason and text."""
+def broken_lines(lines: Iterable[BrokenLine]) -> pl.DataFrame:
     rows = [
         (line, why, text[:MAX_REJECT_CHARACTERS].strip(), None, None) for line, why, text in lines
     ]
-    return pl.DataFrame(rows, REJECT_SCHEMA, orient="row")
+    return pl.DataFrame(rows, REJECT_SCHEMA, orient="row") if rows else NO_REJECTS
 
 
 def joined(blocks: Sequence[Block]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
     return replace(
         blocks[0],
         cells=pl.concat([block.cells for block in blocks], how="diagonal"),

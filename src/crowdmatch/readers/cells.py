@@ -2,6 +2,7 @@
 
 import json
 import math
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -69,7 +70,15 @@ def without_placeholders(text: pl.Series) -> pl.Series:
 
 
 def blank_where(cells: pl.Series, unwanted: pl.Series) -> pl.Series:
+    if not unwanted.any():
+        return cells
     return pl.select(pl.when(unwanted).then(None).otherwise(cells)).to_series().alias(cells.name)
+
+
+def exact_cast(cells: pl.Series, dtype: pl.DataType) -> pl.Series | None:
+    """The cells in that type, if all fit it as they are. Most do, and need no closer look."""
+    values = cells.cast(dtype, strict=False)
+    return values if values.null_count() == cells.null_count() else None
 
 
 def _number_text(numbers: pl.Series) -> pl.Series:
@@ -83,7 +92,9 @@ def _number_text(numbers: pl.Series) -> pl.Series:
 
 def _is_trim(text: pl.Series) -> bool:
     """Whether all cells start and end with visible ASCII: a quicker look than stripping is."""
-    raw = pl.first().cast(pl.Binary)
-    edges = (raw.bin.get(place, null_on_oob=True) for place in (0, -1))
-    is_visible = [edge.is_between(ord("!"), ord("~")).sum() == raw.count() for edge in edges]
-    return bool(text.to_frame().select(pl.all_horizontal(is_visible)).item())
+    edges = (text.cast(pl.Binary).bin.get(place, null_on_oob=True) for place in (0, -1))
+    return all(
+        edge.count() == text.count()
+        and ord("!") <= cast(int, edge.min() or 0) <= cast(int, edge.max()) <= ord("~")
+        for edge in edges
+    )

@@ -1,5 +1,6 @@
 """One column's cells in the type that our schema declares, and null where they do not fit it."""
 
+import sys
 from functools import partial
 
 import polars as pl
@@ -12,6 +13,7 @@ from crowdmatch.readers.cells import (
     as_text,
     as_written,
     blank_where,
+    exact_cast,
     spell,
 )
 from crowdmatch.readers.lists import MAY_BE_LIST, parse_list
@@ -38,9 +40,9 @@ def typed(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
     if column.dtype == TEXTS:
         read = partial(_options, decimal_mark=spelling.source.settings.decimal_mark)
         return pl.concat(map_distinct(as_text(some), read) for some in in_slices(cells))
-    text = as_written(cells) if column.name == "text" else as_text(cells)
     if column.dtype in WORDS:
-        return _words(text, column.dtype)
+        return _words(cells, column.dtype)
+    text = as_written(cells) if column.name == "text" else as_text(cells)
     if cells.dtype.is_numeric():
         return text
     if column.name == "value":
@@ -56,45 +58,42 @@ def attribute(cells: pl.Series) -> pl.Series:
     if not text.str.contains(NOT_PLAIN).any():
         return text
     respelled = with_plain_numbers(text, mark_shown([text]))
-    return respelled if respelled.cast(NUMBER, strict=False).count() == text.count() else text
+    return text if exact_cast(respelled, NUMBER) is None else respelled
 
 
 def _values(text: pl.Series, spelling: Spelling) -> pl.Series:
-    if not _may_hold_numbers(text):
-        return text
-    return _without_point_zero(spelling.plain_numbers(text))
-
-
-def _may_hold_numbers(text: pl.Series) -> bool:
-    """False for short codes and for words, which need no respelling."""
-    if not (text.str.len_bytes() > 2).any():
-        return False
     # Signs and digits sort before the letters, and their other Unicode forms far after them.
     first_byte = text.cast(pl.Binary).bin.get(0, null_on_oob=True)
-    return ((first_byte <= ord("9")) | (first_byte >= "\N{MINUS SIGN}".encode()[0])).any()
-
-
-def _without_point_zero(text: pl.Series) -> pl.Series:
-    """A class code is 1 in one file and 1.0 in the next, where pandas met a gap."""
-    return text.str.replace(WHOLE_FLOAT, "$1") if text.str.ends_with(".0").any() else text
+    are_words = not ((first_byte <= ord("9")) | (first_byte >= "\N{MINUS SIGN}".encode()[0])).any()
+    if are_words or not (text.str.len_bytes() > 2).any():
+        return text
+    text = spelling.plain_numbers(text)
+    # A class code is 1 in one file and 1.0 in the next, where pandas met a gap.
+    if not text.str.ends_with(".0").any():
+        return text
+    places = text.str.ends_with("0").arg_true()
+    return text.clone().scatter(places, text.gather(places).str.replace(WHOLE_FLOAT, "$1"))
 
 
 def _numbers(cells: pl.Series, column: Column, spelling: Spelling) -> pl.Series:
-    if not cells.dtype.is_numeric():
-        cells = spelling.plain_numbers(bare(as_text(cells), is_money=column.name == "payment"))
-    numbers = cells.cast(NUMBER, strict=False)
-    fits = numbers.is_finite()
-    if column.bounds:
-        fits &= numbers.is_between(*column.bounds)
+    may_be_plain = cells.dtype == pl.String and spelling.source.settings.decimal_mark != "comma"
+    numbers = exact_cast(cells, NUMBER) if may_be_plain or cells.dtype.is_numeric() else None
+    if numbers is None:
+        text = spelling.plain_numbers(bare(as_text(cells), is_money=column.name == "payment"))
+        numbers = text.cast(NUMBER, strict=False)
+    low, high = column.bounds or (-sys.float_info.max, sys.float_info.max)
+    fits = (numbers >= low) & (numbers <= high)
     if column.dtype == COUNT:
         fits &= numbers == numbers.floor()
     return blank_where(numbers, ~fits).cast(column.dtype, strict=False)
 
 
-def _words(text: pl.Series, dtype: pl.DataType) -> pl.Series:
-    if dtype != FLAG and (exact := text.cast(dtype, strict=False)).count() == text.count():
+def _words(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
+    may_be_exact = cells.dtype == pl.String and dtype != FLAG
+    if may_be_exact and (exact := exact_cast(cells, dtype)) is not None:
         return exact
-    return text.str.to_lowercase().replace_strict(WORDS[dtype], default=None, return_dtype=dtype)
+    words = as_text(cells).str.to_lowercase()
+    return words.replace_strict(WORDS[dtype], default=None, return_dtype=dtype)
 
 
 def _options(text: pl.Series, decimal_mark: str) -> pl.Series:

@@ -1,24 +1,26 @@
 """Any text file as UTF-8 with plain line ends, a piece at a time."""
 
 import codecs
+import io
+import re
 from collections.abc import Iterable, Iterator
-from io import BufferedIOBase
+from itertools import chain, filterfalse, islice
 
 from crowdmatch.readers.source import Source
 
-PIECE_BYTES = 4 * 2**20
+PIECE_BYTES = 2 * 2**20
 MAX_ROW_BYTES = 16 * 2**20
-# Offered every encoding, a detector picks an exotic one for a file with a few accents.
-LIKELY_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+WINDOWS_CODE_PAGES = (
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("cp932", "gb18030", "cp949", "big5hkscs"),
 )
-# A lone pound sign or accent fits several code pages, and this one is by far the commonest.
-PRIOR = {"Windows-1252": 3}
+WORD = re.compile(rb"[@-~\x80-\xff]{2,}")
+SAMPLE_LINES = 1_000
+DAMAGED = "\N{REPLACEMENT CHARACTER}"
 
 
-def read_text(stream: BufferedIOBase, source: Source) -> Iterator[bytes]:
+def read_text(stream: io.BufferedIOBase, source: Source) -> Iterator[bytes]:
     """Pieces of the text, which may end anywhere."""
     held = b""
     for piece in _as_utf8(iter(lambda: stream.read(PIECE_BYTES), b""), source):
@@ -43,42 +45,43 @@ def whole_lines(pieces: Iterable[bytes], source: Source) -> Iterator[bytes]:
 
 
 def _as_utf8(pieces: Iterator[bytes], source: Source) -> Iterator[bytes]:
-    """ASCII passes untouched, so the encoding is told from the first piece that has more."""
-    decoder = None
+    """Leading ASCII needs no decoding."""
     for piece in pieces:
-        if decoder is None and piece.isascii() and b"\0" not in piece:
+        if piece.isascii() and b"\0" not in piece:
             yield piece
             continue
-        decoder = decoder or codecs.getincrementaldecoder(_encoding(piece, source))("replace")
-        text = decoder.decode(piece)
-        if "\N{REPLACEMENT CHARACTER}" in text:
-            source.note("some characters are damaged; if many are, use the setting 'encoding'")
-        # Files that were joined end to end have byte-order marks in the middle.
-        yield text.replace("\N{BYTE ORDER MARK}", "").encode(errors="replace")
+        for text in codecs.iterdecode(chain([piece], pieces), _encoding(piece, source), "replace"):
+            if DAMAGED in text:
+                source.note("some characters are damaged; if many are, use the setting 'encoding'")
+            # Files that were joined end to end have byte-order marks in the middle.
+            yield text.replace("\N{BYTE ORDER MARK}", "").encode(errors="replace")
 
 
 def _encoding(piece: bytes, source: Source) -> str:
-    if _is_mostly_utf8(piece):
-        return "utf-8"
-    is_utf16_or_32 = b"\0" in piece
-    if source.settings.encoding != "auto" and not is_utf16_or_32:
-        return source.settings.encoding
-
     import chardet
 
-    if not is_utf16_or_32:
-        piece = b"\n".join(line for line in piece.splitlines() if not line.isascii())
-    guesses = chardet.detect_all(piece, ignore_threshold=True, include_encodings=LIKELY_ENCODINGS)
-    best = max(guesses, key=lambda g: g["confidence"] * PRIOR.get(g["encoding"] or "", 1))
-    encoding = (best["encoding"] or "cp1252").lower()
-    if not encoding.startswith("utf"):
+    given, words = source.settings.encoding, _words(piece)
+    code_pages = WINDOWS_CODE_PAGES if given == "auto" else ()
+    found = chardet.detect(
+        words,
+        include_encodings=(*UNICODE, *code_pages),
+        no_match_encoding=None,
+        empty_input_encoding=code_pages[0] if code_pages else None,
+    )
+    encoding = (found["encoding"] or given).lower()
+    if encoding in ("ascii", "auto"):
+        return "utf-8"
+    if code_pages and not encoding.startswith("utf"):
+        as_utf8 = words.decode(errors="replace")
+        if 2 * as_utf8.count(DAMAGED) < len(words) - len(as_utf8):
+            raise source.error("only part of it is UTF-8; set 'encoding' (--encoding), as to utf-8")
         source.note(f"the text looks like {encoding}; the setting 'encoding' overrides that")
     return encoding
 
 
-def _is_mostly_utf8(piece: bytes) -> bool:
-    """A few cut characters or stray NULs do not make a file something else."""
-    text = piece.decode(errors="surrogateescape")
-    damaged = len(piece) - len(text.encode(errors="ignore"))
-    sound = len(piece) - len(text)
-    return damaged <= sound and piece.count(b"\0") < len(piece) / 10
+def _words(piece: bytes) -> bytes:
+    """Those that are not ASCII, which ids and times would drown. UTF-16 cannot be cut by bytes."""
+    if b"\0" in piece:
+        return piece
+    lines = islice(filterfalse(bytes.isascii, piece.splitlines()), SAMPLE_LINES)
+    return b" ".join(filterfalse(bytes.isascii, dict.fromkeys(WORD.findall(b" ".join(lines)))))

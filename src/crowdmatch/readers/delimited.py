@@ -1,32 +1,21 @@
-"""CSV and its relatives.
+"""CSV and its relatives, parsed by Arrow."""
 
-Polars parses each piece of a file whose rows are all regular. Any other piece goes through the
-`csv` module, which can say which line is at fault.
-"""
-
-import csv
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
 import polars as pl
 
-from crowdmatch.readers.blocks import (
-    UNNAMED,
-    Block,
-    broken_lines,
-    column_names,
-    numbered,
-    text_cells,
-)
+from crowdmatch.readers.blocks import LINE, UNNAMED, Block, broken_lines, column_names
 from crowdmatch.readers.decoding import MAX_ROW_BYTES, whole_lines
-from crowdmatch.readers.headers import HEADER_SEARCH_ROWS, familiarity, find_header
+from crowdmatch.readers.headers import HEADER_SEARCH_ROWS, SURE_HEADINGS, familiarity, find_header
+from crowdmatch.readers.quoting import Rows, whole_rows
 from crowdmatch.readers.source import Source
 
 SEPARATORS = ",\t;|"
 HEADER_SEARCH_BYTES = 2**20
-MAX_REGULAR_WIDTH = 200
-MAX_RESCANS = 10
+MAX_FIELDS = 100_000
 # MTurk leaves these columns off the end of a row when they are empty.
 MAY_BE_LEFT_OFF = (UNNAMED, "answer.", "approve", "reject")
 
@@ -36,6 +25,7 @@ class Header:
     separator: str
     names: list[str]
     line: int
+    """Its last line."""
     has_title: bool
 
     @property
@@ -45,129 +35,108 @@ class Header:
 
 
 def read_delimited(text: Iterator[bytes], source: Source) -> Iterator[Block]:
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
     pieces = whole_lines(text, source)
     start = next(pieces, b"")
-    if not start.strip():
+    if not start or start.isspace():
         if any(piece.strip() for piece in pieces):
             raise source.error("it starts with megabytes of blank lines")
         return
     header = _find_header(start, source)
-    body = start.split(b"\n", header.line)[-1]
     line, held = header.line + 1, b""
-    for piece in chain([body] if body else [], pieces, [b""]):
-        is_last, piece = not piece, held + piece
-        if (cells := _parse_regular(piece, header)) is not None:
-            yield Block(numbered(cells, line), header_line=header.line)
-            line, held = line + cells.height, b""
-        else:
-            block, held = _parse_irregular(piece, line, is_last, header, source)
-            yield block
-            line += piece.count(b"\n") - held.count(b"\n")
+    for piece in chain([start.split(b"\n", header.line)[-1]], pieces):
+        rows = whole_rows(held + piece, line, header.separator, len(held) < MAX_ROW_BYTES)
+        yield _block(rows, header, source)
+        line, held = rows.lines[-1], rows.unfinished
+    if held:
+        yield _block(whole_rows(held, line, header.separator), header, source)
 
 
 def _find_header(start: bytes, source: Source) -> Header:
+    header = _likeliest_header(start[: start.find(b"\n") + 1], source)
+    if familiarity(header.names, source.settings) < SURE_HEADINGS:
+        end = start.find(b"\n", HEADER_SEARCH_BYTES) + 1 or len(start)
+        top = start[:end].split(b"\n", HEADER_SEARCH_ROWS)[:-1]
+        header = _likeliest_header(b"\n".join([*top, b""]), source)
+    if header.has_title:
+        source.note(f"the header is on line {header.line}, and what is above it was skipped")
+    return header
+
+
+def _likeliest_header(top: bytes, source: Source) -> Header:
     """The separator is the one that gives the most known headings, or else the most cells."""
-    end = start.find(b"\n", HEADER_SEARCH_BYTES) + 1 or len(start)
-    lines = _lines(start[:end], limit=HEADER_SEARCH_ROWS)
 
     def merit(header: Header) -> tuple[int, int]:
         return familiarity(header.names, source.settings), len(header.names)
 
-    present = [separator for separator in SEPARATORS if start.find(separator.encode(), 0, end) >= 0]
-    best = max((_header_with(separator, lines, source) for separator in present or ","), key=merit)
+    present = [separator for separator in SEPARATORS if separator.encode() in top]
+    best = max((_header_with(separator, top, source) for separator in present or ","), key=merit)
     # Any heading or title splits at its spaces, so those count only when nothing else does.
-    if len(best.names) == 1 and merit(spaced := _header_with(" ", lines, source))[0] > 1:
-        best = spaced
-    if best.has_title:
-        source.note(f"the header is on line {best.line}, and what is above it was skipped")
+    if len(best.names) == 1 and merit(spaced := _header_with(" ", top, source))[0] > 1:
+        return spaced
     return best
 
 
-def _header_with(separator: str, lines: list[str], source: Source) -> Header:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+def _header_with(separator: str, top: bytes, source: Source) -> Header:
+    width = top.count(separator.encode(), 0, top.find(b"\n")) + 1
+    groups = _parse(whole_rows(top, 1, separator), separator, width, source)
+    found = sorted(row for group in groups for row in group.iter_rows())
+    rows = [[cell or "" for cell in row[1:]] for row in found]
     place = find_header(rows, source.settings)
     has_title = any(cell.strip() for row in rows[:place] for cell in row)
-    return Header(separator, column_names(rows[place], source), ends[place], has_title)
+    last_line = found[place][0] + "".join(rows[place]).count("\n")
+    return Header(separator, column_names(rows[place], source), last_line, has_title)
 
 
-def _parse_regular(piece: bytes, header: Header) -> pl.DataFrame | None:
-    """The cells, if each line is a row with the right number of well-quoted fields."""
-    if len(header.names) not in range(2, MAX_REGULAR_WIDTH) or piece[:1] in (b"", b"\n"):
-        return None
-    if b'"' in piece and not _is_regular(piece, header):
-        return None
-    schema = dict.fromkeys(header.names, pl.String)
-    try:
-        cells = pl.read_csv(piece, has_header=False, separator=header.separator, schema=schema)
-    except (pl.exceptions.PolarsError, OSError):
-        return None
-    # Polars refuses a long row, but pads a short one with nulls.
-    may_be_padded = b'"' not in piece and cells[header.names[-1]].has_nulls()
-    return None if may_be_padded and not _is_regular(piece, header) else cells
+def _block(rows: Rows, header: Header, source: Source) -> Block:
+    """A row may have empty fields to spare, or lack those that are often left off."""
+    width, broken = len(header.names), list(rows.broken)
+    cells, *others = _parse(rows, header.separator, width, source)
+    for group in others:
+        _, *fields = group.columns
+        spare = pl.concat_str(pl.lit(""), *fields[width:], ignore_nulls=True)
+        fits = (spare.str.strip_chars() == "") & (len(fields) >= header.fewest_fields)
+        cells = pl.concat([cells, group.filter(fits).drop(fields[width:])], how="diagonal")
+        reason = f"the header has {width} fields, and this row {len(fields)}"
+        for line, *row in group.remove(fits).fill_null("").iter_rows():
+            if "".join(row).strip():
+                broken.append((line, reason, header.separator.join(row)))
+    cells.columns = [LINE, *header.names]
+    return Block(cells.sort(LINE) if others else cells, broken_lines(sorted(broken)), header.line)
 
 
-def _is_regular(piece: bytes, header: Header) -> bool:
-    separator = rf"\x{ord(header.separator):02x}"
-    field = rf'(?:"(?:[^"\n]|"")*"|[^"\n{separator}]*)'
-    rows = rf"\A(?:{field}(?:{separator}{field}){{{len(header.names) - 1}}}\n)*\z"
-    return bool(pl.Series([piece]).cast(pl.String).str.contains(rows).item())
+def _parse(rows: Rows, separator: str, width: int, source: Source) -> Iterator[pl.DataFrame]:
+    """`LINE` and the cells of the rows that have `width` fields, then of each other width."""
+    import pyarrow as pa
+    from pyarrow import csv
 
+    if width > MAX_FIELDS:
+        raise source.error(f"it has a line of {width:,} fields")
+    others: dict[int, dict[int, str]] = defaultdict(dict)
 
-def _parse_irregular(
-    piece: bytes, first_line: int, is_last: bool, header: Header, source: Source
-) -> tuple[Block, bytes]:
-    """The piece's rows, and the start of a row that goes on in the next piece."""
-    lines = _lines(piece)
-    width, fewest = len(header.names), header.fewest_fields
-    rows, numbers, broken, held = [], [], [], b""
-    for place, fields, is_open in _records(lines, header.separator, source):
-        if is_open and not is_last and len(rest := "".join(lines[place:])) < MAX_ROW_BYTES:
-            held = rest.encode()
-            break
-        if fields is None:
-            broken.append((first_line + place, "a quote is not closed", lines[place]))
-        elif len(fields) == width:
-            rows.append(tuple(fields))
-            numbers.append(first_line + place)
-        elif not "".join(fields).strip():
-            continue
-        elif len(fields) >= fewest and not "".join(fields[width:]).strip():
-            rows.append(tuple((fields + [""] * width)[:width]))
-            numbers.append(first_line + place)
-        else:
-            reason = f"the header has {width} fields, and this row {len(fields)}"
-            broken.append((first_line + place, reason, header.separator.join(fields)))
-    cells = text_cells(rows, header.names, numbers)
-    return Block(cells, broken_lines(broken), header.line), held
+    def set_aside(row: csv.InvalidRow) -> str:
+        others[row.actual_columns][row.number - 1] = row.text
+        return "skip"
 
-
-def _records(
-    lines: list[str], separator: str, source: Source
-) -> Iterator[tuple[int, list[str] | None, bool]]:
-    """Each record's first line, its fields, and whether a quote is still open at the end.
-
-    A stray quote spoils its own line only: reading starts again on the next.
-    """
-    place = rescanned = 0
-    while place < len(lines):
-        start = place
-        rest = map(lines.__getitem__, range(start, len(lines)))
-        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
-        try:
-            for fields in reader:
-                yield place, fields, False
-                place = start + reader.line_num
-        except csv.Error as error:
-            rescanned += start + reader.line_num - place
-            if rescanned > MAX_RESCANS * (len(lines) + HEADER_SEARCH_ROWS):
-                raise source.error("too many of its quotes are never closed") from None
-            is_paired = lines[place].count('"') % 2 == 0
-            alone = csv.reader([lines[place]], delimiter=separator, skipinitialspace=True)
-            yield place, next(alone) if is_paired else None, "end of data" in str(error)
-            place += 1
-
-
-def _lines(piece: bytes, limit: int = -1) -> list[str]:
-    return [line + "\n" for line in piece.decode().split("\n", limit)[:-1]]
+    types = dict.fromkeys(map(str, range(width)), pa.string())
+    table = csv.read_csv(
+        pa.BufferReader(rows.text or b"\n"),
+        csv.ReadOptions(use_threads=False, block_size=len(rows.text) + 1, column_names=[*types]),
+        csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        csv.ConvertOptions(
+            check_utf8=False, column_types=types, null_values=[""], strings_can_be_null=True
+        ),
+        memory_pool=pa.system_memory_pool(),  # Arrow's own would keep what we have freed.
+    )
+    lines = rows.lines
+    if others:
+        lines = lines.clone().scatter(sorted(chain(*others.values())), None).drop_nulls()
+    cells = pl.DataFrame(table if rows.text else table[:0])
+    yield cells.insert_column(0, lines.head(cells.height).alias(LINE))
+    for other, texts in others.items():
+        group = Rows("\n".join([*texts.values(), ""]).encode(), rows.lines.gather([*texts]))
+        yield from _parse(group, separator, other, source)

@@ -23,7 +23,7 @@ def read_file(
     settings: Settings,
     known_dates: KnownDates | None = None,
 ) -> Iterator[Batch]:
-    """The file's rows, in batches of about a million. A platform's export gives several tables.
+    """The file's rows, in batches of about 250,000. A platform's export gives several tables.
 
     `name` gives the format and is what messages show. Without `table`, the columns decide.
     `known_dates` learns the dates of this file, and settles them by those of others.

@@ -19,6 +19,7 @@ from crowdmatch.readers.blocks import (
     gathered,
     heading,
     numbered,
+    without_lines,
 )
 from crowdmatch.readers.cells import as_text
 from crowdmatch.readers.decoding import read_text
@@ -49,7 +50,7 @@ def read_blocks(stream: BufferedIOBase, source: Source) -> Iterator[Block]:
     """The whole file, without its blank rows and repeated headers."""
     pieces = read_pieces(stream, source)
     for block in gathered(pieces) if suffix_of(source.name) in TEXT_FORMATS else pieces:
-        yield replace(block, cells=_without_headers(_without_blanks(block.cells), source))
+        yield replace(block, cells=_without_filler(block, source))
 
 
 def read_pieces(stream: BufferedIOBase, source: Source) -> Iterator[Block]:
@@ -88,31 +89,26 @@ def _read_parquet(stream: BufferedIOBase, source: Source) -> Iterator[Block]:
         raise source.damaged(error) from None
 
 
-def _without_blanks(cells: pl.DataFrame) -> pl.DataFrame:
-    blank = cells
-    for name in cells.drop(LINE).columns:
-        blank = blank.filter(as_text(blank[name]).is_null())
-        if blank.is_empty():
-            return cells
-    return cells.filter(~cells[LINE].is_in(blank[LINE].implode()))
-
-
-def _without_headers(cells: pl.DataFrame, source: Source) -> pl.DataFrame:
+def _without_filler(block: Block, source: Source) -> pl.DataFrame:
     """Files that were joined end to end repeat their header, and must keep its order."""
-    names = [name for name in cells.columns if name != LINE and name == heading(name)]
+    headings = list(map(heading, block.headings))
+    suspects = block.cells
+    for name in block.headings:
+        text = as_text(suspects[name])
+        is_filler = text.is_null() | text.is_in(headings)
+        if not is_filler.any():
+            return block.cells
+        suspects = suspects.with_columns(text).filter(is_filler)
+    is_blank = pl.all_horizontal(pl.lit(True), *(pl.col(n).is_null() for n in block.headings))
+    cells = without_lines(block.cells, suspects.filter(is_blank)[LINE])
+    names = [name for name in block.headings if name == heading(name)]
     # In a wide table, users called 0 and 1 may well answer 0 and 1.
-    are_codes = all(name.isdigit() or len(name) == 1 for name in names)
-    if are_codes or any(cells[name].dtype != pl.String for name in names):
+    if all(name.isdigit() or len(name) == 1 for name in names):
         return cells
-    repeats = cells
-    for name in names:
-        repeats = repeats.filter(as_text(repeats[name]).is_in(names))
-        if repeats.is_empty():
-            return cells
-    lines = []
-    for line, *row in repeats.select(LINE, pl.col(names).str.strip_chars()).iter_rows():
+    repeats = []
+    for line, *row in suspects.select(LINE, *names).drop_nulls().iter_rows():
         if row == names:
-            lines.append(line)
+            repeats.append(line)
         elif set(row) == set(names):
             raise source.error(f"line {line} repeats the header in another order; split it there")
-    return cells.filter(~pl.col(LINE).is_in(lines))
+    return without_lines(cells, pl.Series(repeats, dtype=pl.UInt32))

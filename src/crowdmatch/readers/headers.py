@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from itertools import chain
 
 from crowdmatch.errors import InputError
@@ -34,6 +35,7 @@ EXPORT_IDS = (
 OUR_NAMES = {column.name for table in INPUTS.values() for column in table.columns}
 
 
+@lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """What is left of a heading without case, padding and punctuation: `Task ID` is `task_id`."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", heading(name)).casefold()))

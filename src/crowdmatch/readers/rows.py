@@ -6,12 +6,12 @@ import polars as pl
 
 from crowdmatch.readers.batch import REJECT_SCHEMA, Batch
 from crowdmatch.readers.blocks import LINE, MAX_REJECT_CHARACTERS
-from crowdmatch.readers.cells import as_text, without_placeholders
+from crowdmatch.readers.cells import as_text, blank_where, without_placeholders
 from crowdmatch.readers.columns import attribute, typed
 from crowdmatch.readers.parts import SECONDS_TAKEN, Part
 from crowdmatch.readers.source import Source, quoted
 from crowdmatch.readers.spelling import Spelling
-from crowdmatch.readers.times import MICROSECONDS, in_utc, typed_times
+from crowdmatch.readers.times import MICROSECONDS, in_utc
 from crowdmatch.schemas import GIVEN, INPUTS, NUMBER, TEXT, TIME, UPDATED_BY_COLUMN, Column, Table
 
 REASONS = {
@@ -57,9 +57,10 @@ def type_rows(part: Part, spelling: Spelling) -> Batch:
             spelling.source.note(
                 f"unusable cells in {column.name}, such as {example}, are left out"
             )
-    if table.name in UPDATED_BY_COLUMN and _ends_in_total(cells, table.columns[0].name):
-        faults = {"a spreadsheet's total": cells[LINE] == cells[LINE][-1], **faults}
-    columns[GIVEN] = _given_columns(part, spelling.source)
+    if table.name in UPDATED_BY_COLUMN:
+        columns[GIVEN] = _given_columns(part, spelling.source)
+        if _ends_in_total(cells, table.columns[0].name):
+            faults = {"a spreadsheet's total": cells[LINE] == cells[LINE][-1], **faults}
     rows = _in_schema(cells, columns, table)
     rejects = part.broken
     if faults:
@@ -94,16 +95,13 @@ def _typed_columns(
 ) -> dict[str, pl.Series]:
     if column.dtype != TIME:
         return {column.name: typed(cells, column, spelling)}
-    if cells.dtype in (pl.Datetime, pl.Date):
-        times = typed_times(cells)
-    else:
-        times = spelling.times(as_text(cells), part)
+    times = spelling.times(cells, part)
     if part.timezone:
         times = times.select(
             in_utc(pl.col("time"), pl.col("zoned"), part.timezone).alias("time"), zoned=True
         )
-    zoned = times.select(pl.when(pl.col("time").is_not_null()).then("zoned"))
-    return {column.name: times["time"], f"{column.name}_zoned": zoned.to_series()}
+    zoned = blank_where(times["zoned"], times["time"].is_null())
+    return {column.name: times["time"], f"{column.name}_zoned": zoned}
 
 
 def _bad_cells(cells: pl.Series, found: pl.Series, column: Column) -> pl.Series | None:
@@ -125,11 +123,9 @@ def _in_schema(
 ) -> pl.DataFrame:
     """Absent columns are null constants, which take no memory."""
     schema = table.read_schema
-    attributes = [name for name in cells.columns if name not in {*schema, LINE, SECONDS_TAKEN}]
-    rows = cells.select(
-        *(columns.get(name, pl.lit(None, dtype)).alias(name) for name, dtype in schema.items()),
-        *(attribute(cells[name]) for name in attributes),
-    )
+    attributes = [attribute(c) for c in cells if c.name not in (*schema, LINE, SECONDS_TAKEN)]
+    ours = ((columns[n] if n in columns else pl.lit(None, schema[n])).alias(n) for n in schema)
+    rows = cells.select(*ours, *attributes)
     if SECONDS_TAKEN not in cells:
         return rows
     seconds = pl.lit(cells[SECONDS_TAKEN].cast(NUMBER, strict=False))

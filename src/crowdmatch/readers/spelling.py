@@ -39,8 +39,8 @@ class Spelling:
     _counts: dict[tuple[str, str, str], tuple[int, int]] = field(default_factory=dict)
     _dates: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
-    def times(self, text: pl.Series, part: Part) -> pl.DataFrame:
-        return times.read_times(text, lambda others: self._date_order(others, part))
+    def times(self, cells: pl.Series, part: Part) -> pl.DataFrame:
+        return times.read_times(cells, lambda others: self._date_order(others, part))
 
     def dates(self, table: str) -> tuple[str, ...]:
         """What the file adds to `KnownDates`, once it has been found to hold any."""
@@ -49,8 +49,8 @@ class Spelling:
     def ids(self, text: pl.Series) -> pl.Series:
         """Null where a spreadsheet has rounded an id."""
         # A look at one byte is several times quicker than any search.
-        suspects = text.filter(text.cast(pl.Binary).bin.get(-3, null_on_oob=True) == ord("+"))
-        if (rounded := suspects.filter(suspects.str.contains(ROUNDED_BY_EXCEL))).is_empty():
+        has_plus = (text.cast(pl.Binary).bin.get(-3, null_on_oob=True) == ord("+")).any()
+        if not has_plus or (rounded := text.filter(text.str.contains(ROUNDED_BY_EXCEL))).is_empty():
             return text
         if not _are_strays(*self._count(text.name, ROUNDED_BY_EXCEL, ANYTHING)):
             raise self.source.error(

@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 import polars as pl
 
-from crowdmatch.readers.cells import blank_where
+from crowdmatch.readers.cells import as_text, blank_where
 from crowdmatch.schemas import FLAG, TIME
 
 ORDERS = {"dmy": "$3-$2-$1$4", "mdy": "$3-$1-$2$4", "ymd": "$1-$2-$3$4"}
@@ -28,6 +28,7 @@ ISO_ZONE = re.compile(r":\d\d(\.\d+)?(Z|[-+]\d\d(:?\d\d)?)$")
 MAX_TIME_CHARACTERS = 80
 MAX_DISTINCT_DATES = 50_000
 EARLIEST, LATEST = datetime(1900, 1, 1), datetime(2200, 1, 1)
+PLAUSIBLE_MICROSECONDS = pl.Series([EARLIEST, LATEST], dtype=TIME).to_physical().to_list()
 
 MICROSECONDS = 1_000_000
 DAY = 86_400 * MICROSECONDS
@@ -44,12 +45,12 @@ ZONE_HOURS = {
 }
 
 
-def typed_times(cells: pl.Series) -> pl.DataFrame:
+def _typed_times(cells: pl.Series) -> pl.DataFrame:
     """Dates or datetimes as `time` and `zoned`, like every result in this module."""
     is_zoned = isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone is not None
     if is_zoned:
         cells = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    return _plausible(cells.cast(TIME).to_frame("time").with_columns(zoned=pl.lit(is_zoned)))
+    return _plausible(cells.cast(TIME), pl.Series([is_zoned]).new_from_index(0, len(cells)))
 
 
 def in_utc(written: pl.Expr, zoned: pl.Expr, timezone: str) -> pl.Expr:
@@ -65,12 +66,16 @@ def in_utc(written: pl.Expr, zoned: pl.Expr, timezone: str) -> pl.Expr:
     return pl.when(zoned).then(written).otherwise(local)
 
 
-def read_times(text: pl.Series, order_of: Callable[[pl.Series], str | None]) -> pl.DataFrame:
+def read_times(cells: pl.Series, order_of: Callable[[pl.Series], str | None]) -> pl.DataFrame:
     """Times in any spelling, null where a cell holds none.
 
     `order_of` sees all but the ISO ones. Without an order, a date that needs one is null.
     """
-    if (times := _iso_times(text)) is not None:
+    if cells.dtype in (pl.Datetime, pl.Date):
+        return _typed_times(cells)
+    if cells.dtype == pl.String and (times := _iso_times(cells)) is not None:
+        return times
+    if (times := _iso_times(text := as_text(cells))) is not None:
         return times
     # A few odd cells should not slow down all the others.
     is_iso = text.str.contains(ISO)
@@ -90,7 +95,7 @@ def _iso_times(text: pl.Series) -> pl.DataFrame | None:
     try:
         # Arrow would go through the whole column before it refused the first cell.
         sample.to_arrow().cast(arrow_type)
-        return typed_times(pl.Series(text.to_arrow().cast(arrow_type)))
+        return _typed_times(pl.Series(text.to_arrow().cast(arrow_type)))
     except pa.ArrowInvalid:
         return None
 
@@ -115,7 +120,7 @@ def _written_times(text: pl.Series, order: str | None) -> pl.DataFrame:
             zoned=pl.coalesce("zoned", pl.col("text").str.contains("^[0-9]{9}")),
         )
     )
-    return _plausible(times)
+    return _plausible(times["time"], times["zoned"])
 
 
 def numeric_dates(text: pl.Series) -> pl.Series:
@@ -204,8 +209,8 @@ def _zone(name: str | None, offset: int | None) -> tzinfo | None:
     return timezone(timedelta(hours=ZONE_HOURS[name])) if name else None
 
 
-def _plausible(times: pl.DataFrame) -> pl.DataFrame:
+def _plausible(times: pl.Series, zoned: pl.Series) -> pl.DataFrame:
     """Years such as 0001 and 9999 are placeholders, and overflow when a zone is applied."""
-    return times.with_columns(
-        time=pl.when(pl.col("time").is_between(EARLIEST, LATEST)).then("time")
-    )
+    count, (earliest, latest) = times.to_physical(), PLAUSIBLE_MICROSECONDS
+    times = blank_where(times, (count < earliest) | (count > latest))
+    return pl.DataFrame([times.alias("time"), zoned.alias("zoned")])

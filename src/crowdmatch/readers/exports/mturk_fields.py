@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from crowdmatch.readers.blocks import LINE, Block, broken_lines
+from crowdmatch.readers.blocks import LINE, Block, broken_lines, without_lines
 from crowdmatch.readers.cells import as_text, spell
 from crowdmatch.readers.exports import questions
 from crowdmatch.readers.exports.annotations import objects
@@ -45,7 +45,7 @@ def without_broken_forms(block: Block) -> Block:
         for line, text in packed.filter(pl.col("text").str.contains(r"^\[?\{")).iter_rows()
         if parse(text) is None
     )
-    cells = block.cells.filter(~pl.col(LINE).is_in(broken["line"].implode()))
+    cells = without_lines(block.cells, broken["line"])
     return replace(block, cells=cells, broken=pl.concat([block.broken, broken]))
 
 
