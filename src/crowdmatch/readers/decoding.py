@@ -84,4 +84,5 @@ def _words(piece: bytes) -> bytes:
     if b"\0" in piece:
         return piece
     lines = islice(filterfalse(bytes.isascii, piece.splitlines()), SAMPLE_LINES)
-    return b" ".join(filterfalse(bytes.isascii, dict.fromkeys(WORD.findall(b" ".join(lines)))))
+    words = dict.fromkeys(WORD.findall(b" ".join(lines)))
+    return b" ".join(word for word in words if not word.isascii())
