@@ -13,9 +13,9 @@ from scipy.special import expit
 from scipy.stats import truncnorm
 
 from benchmarks.common import OUT, show
+from crowdmatch.kinds.categorical.kind import KIND
 from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.problem import NO_VALUE
-from crowdmatch.models.registry import method_named
 from crowdmatch.settings import Settings
 
 TASKS, EXPERT_ALPHA, TRIALS = 2_000, 5.0, 10
@@ -123,7 +123,7 @@ def run_trial(world: World, seed: int) -> list[dict]:
     runs += [(f"{name}, no reviews", name, unreviewed) for name in UNREVIEWED]
     rows = []
     for title, name, problem in runs:
-        fit = method_named(name).labels(problem, settings)
+        fit = KIND.fit(problem, settings.model_copy(update={"method": name}))
         rows.append({"method": title, **scores(fit.label, trial.truth)})
         if name in ("glad", "efusion"):
             rows[-1]["RMSE of alpha"] = np.sqrt(np.mean((fit.expertise - trial.alpha) ** 2))

@@ -12,7 +12,7 @@ from crowdkit.aggregation import GLAD, DawidSkene
 
 import crowdmatch
 from benchmarks.common import DATA, has_data, show
-from crowdmatch.evaluation.scores import calibration_error
+from crowdmatch.kinds.kind import calibration_error
 
 ROUNDS, ROUND_SHARE = 10, 0.02
 FEW_ANSWERS = 3

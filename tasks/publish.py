@@ -9,6 +9,7 @@ from prefect.artifacts import create_table_artifact
 from crowdmatch.errors import TransientStorageError
 from crowdmatch.inference.held_out import held_out_calibration
 from crowdmatch.report import write_report
+from crowdmatch.schemas import KIND_TABLES
 from crowdmatch.settings import Settings
 from crowdmatch.store import publishing
 from crowdmatch.store.checks import check_night
@@ -64,8 +65,8 @@ def _contributions(night: Night, _: Settings) -> None:
 
 def _other_tables(night: Night, settings: Settings) -> None:
     platform, statement = night.platform(), night.note("statement").load("statement")
-    tables = {"truths": platform.scan("truths"), "rejects": statement.rejects}
-    publishing.write_tables(night.draft, tables)
+    tables = {name: platform.scan(name) for name in ("truths", *KIND_TABLES)}
+    publishing.write_tables(night.draft, {**tables, "rejects": statement.rejects})
     check_night(night.draft, platform, settings)
 
 

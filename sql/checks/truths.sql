@@ -1,11 +1,11 @@
--- One row is a truth that contradicts its own kind or interval. There should be none.
+-- One row is a truth that lacks a result, or lies outside its interval. There should be none.
 with judged as (
     select
         task_id,
         case
-            when kind = 'categorical' and (label is null or confidence is null)
-                then 'has no label'
-            when kind = 'numeric' and not coalesce(estimate between low and high, false)
+            when label is null and estimate is null then 'has no result'
+            when label is not null and confidence is null then 'has no confidence'
+            when label is null and not coalesce(estimate between low and high, false)
                 then 'has no estimate inside its interval'
         end as fault
     from truths

@@ -15,6 +15,7 @@ from crowdmatch.inference.quality import fit_warnings, quality_table
 from crowdmatch.inference.reliability import Reliability
 from crowdmatch.inference.review import review_queue, task_details
 from crowdmatch.phrases import count
+from crowdmatch.schemas import KIND_TABLES
 from crowdmatch.settings import Settings, make_settings
 from crowdmatch.staging import Platform, Staged, clock, frame_sources, stage, stage_frames
 
@@ -92,6 +93,14 @@ class Inference:
     def warnings(self) -> tuple[str, ...]:
         """What a person should look at before using the truths."""
         return (*self._snapshot.warnings, *fit_warnings(self._platform))
+
+    def __getattr__(self, name: str) -> pl.DataFrame:
+        """A table that a kind of answer adds."""
+        if name not in KIND_TABLES:
+            raise AttributeError(
+                f"'Inference' object has no attribute {name!r}", name=name, obj=self
+            )
+        return self._platform.scan(name).collect()
 
     def __repr__(self) -> str:
         warned = f", {count(len(self.warnings), 'warning')}" if self.warnings else ""

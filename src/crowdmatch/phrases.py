@@ -38,11 +38,6 @@ def number(amount: float | None, digits: int = 5) -> str:
     return written.rstrip("0").rstrip(".") if decimals else written
 
 
-def value(label: str | None, amount: float | None) -> str:
-    """An answer or result of either kind."""
-    return number(amount) if label is None else label
-
-
 def printable(text: str) -> str:
     """Spell out the characters that a terminal or page would act on."""
     return "".join(repr(char)[1:-1] if _is_unsafe(char) else char for char in text)

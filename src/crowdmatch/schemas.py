@@ -5,7 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
-from crowdmatch.kinds import FOLDERS
+from crowdmatch.kinds import FOLDERS, kind_tables
 
 TEXT = pl.String()
 NUMBER = pl.Float64()
@@ -333,6 +333,15 @@ TASK_DETAILS = _table(
     Column("options", TEXTS, "its declared options, or else the labels that users gave"),
     key="task_id",
 )
+KIND_TABLES = {
+    name: _table(
+        name,
+        row,
+        CATEGORY,
+        *(Column(column, pl.Series(dtype=of).dtype, about) for column, of, about in columns),
+    )
+    for name, (row, columns) in kind_tables().items()
+}
 
 INPUTS = {
     table.name: table for table in (ANSWERS, TASKS, EVENTS, GOLD, REVIEWS, USERS, PREDICTIONS)
@@ -351,5 +360,6 @@ OUTPUTS = {
         CONTRIBUTIONS,
         OPEN_TASKS,
         TASK_DETAILS,
+        *KIND_TABLES.values(),
     )
 }

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import crowdmatch
-from crowdmatch.evaluation.scores import calibration_error
+from crowdmatch.kinds.kind import calibration_error
 from support.label_crowds import (
     agreeing,
     assign,

@@ -9,7 +9,6 @@ import pytest
 
 import crowdmatch
 from benchmarks.crowds.labels import draw_crowd, draw_recipe
-from crowdmatch.inference.estimate import fit_problem
 from crowdmatch.inference.problems import cut_groups
 from crowdmatch.kinds.categorical.models import auto, dawid_skene
 from crowdmatch.kinds.categorical.models.auto import cvb
@@ -126,7 +125,7 @@ def test_options_that_nobody_chose_take_no_room_in_a_fit(method):
         crowdmatch.infer(crowd.answers, tasks, method=method)._snapshot, Settings()
     )
     tracemalloc.start()
-    fit = fit_problem(group.problem, Settings(method=method))
+    fit = group.kind.fit(group.problem, Settings(method=method))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 300 * 1000 * 1.5

@@ -93,13 +93,13 @@ def test_overconfidence_is_a_concern_only_when_large_and_sure(tasks, right, conc
     hidden = pl.select(right=pl.int_range(tasks) < right).with_columns(
         stated=0.9, category=pl.lit("pets"), kind=pl.lit("categorical")
     )
-    assert len(list(overview.concerns(manifest_of(), trust.judge(hidden)))) == concerns
+    assert len(list(overview.concerns(manifest_of(), trust.summarise_trust(hidden)))) == concerns
 
 
 def test_one_overconfident_category_is_a_chore_though_the_night_is_healthy():
     good = pl.select(right=pl.int_range(1000) < 900, category=pl.lit("pets"))
     bad = pl.select(right=pl.int_range(20) < 10, category=pl.lit("birds"))
-    judged = trust.judge(
+    judged = trust.summarise_trust(
         pl.concat([good, bad]).with_columns(stated=0.9, kind=pl.lit("categorical"))
     )
     nothing = (

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from crowdmatch.staging import Source
 
 TITLES = {
-    "labels": "Labels, against held-out gold",
-    "numbers": "Numbers, against held-out gold",
     "review": "Error left, by the share of tasks reviewed",
     "recommendations": "Rankings, against what users took the next day",
 }
@@ -59,9 +57,10 @@ def evaluate(
         rows = {name: table.to_dicts() for name, table in tables.items()}
         click.echo(json.dumps({**rows, "skipped": skipped}, indent=2))
         return
-    for name, title in TITLES.items():
-        if name in tables and tables[name].height:
-            _show(title, _by_coverage(tables[name]) if name == "review" else tables[name])
+    for name, table in tables.items():
+        if table.height and not name.endswith("_by_category"):
+            title = TITLES.get(name, f"{name.capitalize()}, against held-out gold")
+            _show(title, _by_coverage(table) if name == "review" else table)
     say_each("Skipped", skipped, "yellow")
 
 
@@ -80,7 +79,7 @@ def _measure(
     skipped = []
     try:
         with doing("compare methods"):
-            tables |= vars(evaluate_answers(everything, settings, methods))
+            tables |= evaluate_answers(everything, settings, methods)
     except InputError as lack:
         skipped.append(str(lack))
     try:

@@ -1,67 +1,54 @@
 """Compare the methods on a platform's own answers, against gold that they were not shown."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from crowdmatch.api import infer_snapshot
 from crowdmatch.errors import InputError
-from crowdmatch.evaluation.scores import label_scores, number_scores
 from crowdmatch.inference.held_out import answered_gold, without_checks
+from crowdmatch.kinds import methods_of
+from crowdmatch.kinds.kind import Kind, every_kind
 from crowdmatch.settings import Settings, make_settings
 from crowdmatch.staging import Staged
 
 FOLDS = 5
 LEAST_GOLD = 10
 COVERAGES = (0.0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
-LABEL_METHODS = ("auto", "majority", "dawid_skene", "glad", "efusion", "crh", "urp")
-NUMBER_METHODS = ("auto", "mean", "median", "crh", "urp")
-
-_LABEL_SCORES = ("accuracy", "precision", "recall", "f", "calibration_error")
-_NUMBER_SCORES = ("rmse", "mae", "interval_coverage")
-
-
-@dataclass(frozen=True, eq=False)
-class AnswerEvaluation:
-    """Each gold task is scored once, by a fit that had the gold of the other folds."""
-
-    labels: pl.DataFrame
-    """Per method: tasks, accuracy, precision, recall, f, calibration_error."""
-    labels_by_category: pl.DataFrame
-    """The same per category and method."""
-    numbers: pl.DataFrame
-    """Per category and method: tasks, rmse, mae, interval_coverage."""
-    review: pl.DataFrame
-    """Per kind, method and coverage, the `error` left when that share of the queue is reviewed.
-
-    For labels it is the share of tasks that are wrong. For numbers it is the share of the absolute
-    error that remains, with each category counting alike. What reviews teach is not counted.
-    """
 
 
 def evaluate_answers(
     snapshot: Staged, settings: Settings, methods: Sequence[str] | None = None
-) -> AnswerEvaluation:
-    """Without `methods`, each kind of task is scored with all the methods that are made for it."""
+) -> dict[str, pl.DataFrame]:
+    """Each gold task is scored once, by a fit that had the gold of the other folds.
+
+    Each kind has a table of scores named after its values: by method, with another by category, or
+    only by category where it has a unit. Without `methods`, it is scored with all of its own.
+    `review` has, per kind, method and coverage, the `error` left when that share of the queue is
+    reviewed. What reviews teach is not counted.
+    """
     gold = _in_folds(snapshot, settings)
-    labels, numbers = (
-        list(dict.fromkeys(methods or usual)) if gold[column].count() else []
-        for usual, column in ((LABEL_METHODS, "true_label"), (NUMBER_METHODS, "true_number"))
-    )
-    chosen = [
-        make_settings({**dict(settings), "method": m}) for m in dict.fromkeys(labels + numbers)
-    ]
-    held_out = pl.concat(_held_out(snapshot, gold, each) for each in chosen)
-    of_labels = _of_kind(held_out, "true_label", labels)
-    of_numbers = _of_kind(held_out, "true_number", numbers)
-    return AnswerEvaluation(
-        labels=_scored(of_labels, ["method"], numeric=False),
-        labels_by_category=_scored(of_labels, ["category", "method"], numeric=False),
-        numbers=_scored(of_numbers, ["category", "method"], numeric=True),
-        review=_review_curves(of_labels, of_numbers, settings.expert_accuracy),
-    )
+    present, held_out = snapshot.tasks["kind"].gather(gold["task"]), dict[str, pl.DataFrame]()
+    tables, errors = {}, []
+    for kind in every_kind():
+        parts, its_methods = [], dict.fromkeys(methods or methods_of(kind.name))
+        for method in its_methods if kind.name in present else ():
+            if method not in held_out:
+                chosen = make_settings({**dict(settings), "method": method})
+                held_out[method] = _held_out(snapshot, gold, chosen)
+            parts.append(held_out[method].filter(kind=kind.name))
+        name, by_category = f"{kind.noun}s", _scored(kind, parts, ["category", "method"])
+        if kind.has_unit:
+            tables[name] = by_category
+        else:
+            tables |= {name: _scored(kind, parts, ["method"]), f"{name}_by_category": by_category}
+        before, after = kind.errors(settings.expert_accuracy)
+        errors += [
+            rows.select("kind", "method", "place", before=before, after=after) for rows in parts
+        ]
+    return tables | {"review": _review_curves(pl.concat(errors))}
 
 
 def _in_folds(snapshot: Staged, settings: Settings) -> pl.DataFrame:
@@ -86,34 +73,16 @@ def _held_out(snapshot: Staged, gold: pl.DataFrame, settings: Settings) -> pl.Da
     return pl.concat(folds).sort("task").with_columns(method=pl.lit(settings.method))
 
 
-def _of_kind(held_out: pl.DataFrame, truth: str, methods: list[str]) -> pl.DataFrame:
-    """The rows that have this kind of truth, in the order of the `methods`."""
-    wanted = pl.DataFrame({"method": methods}, schema={"method": pl.String})
-    rows = wanted.join(held_out, on="method", maintain_order="left_right")
-    return rows.rename({truth: "truth"}).drop_nulls("truth")
-
-
-def _scored(rows: pl.DataFrame, keys: list[str], numeric: bool) -> pl.DataFrame:
-    score, names = (number_scores, _NUMBER_SCORES) if numeric else (label_scores, _LABEL_SCORES)
-    schema = dict.fromkeys(keys, pl.String) | {"tasks": pl.Int64} | dict.fromkeys(names, pl.Float64)
+def _scored(kind: Kind[Any, Any], parts: list[pl.DataFrame], keys: list[str]) -> pl.DataFrame:
     scores = [
-        {**dict(zip(keys, key, strict=True)), "tasks": group.height, **score(group)}
-        for key, group in rows.group_by(keys, maintain_order=True)
+        {**dict(zip(keys, key, strict=True)), "tasks": group.height, **kind.scores(group)}
+        for rows in parts
+        for key, group in rows.group_by(keys)
     ]
-    table = pl.DataFrame(scores, schema=pl.Schema(schema))
-    return table.sort("category", maintain_order=True) if "category" in keys else table
+    return pl.DataFrame(sorted(scores, key=lambda row: row.get("category", "")))
 
 
-def _review_curves(labels: pl.DataFrame, numbers: pl.DataFrame, accuracy: float) -> pl.DataFrame:
-    wrong = (pl.col("label") != pl.col("truth")).cast(pl.Float64)
-    miss = (pl.col("estimate") - pl.col("truth")).abs()
-    relative = (miss / miss.mean().over("method", "category")).fill_nan(0)
-    tasks = pl.concat(
-        [
-            labels.select("kind", "method", "place", before=wrong, after=pl.lit(1 - accuracy)),
-            numbers.select("kind", "method", "place", before=relative, after=pl.lit(0.0)),
-        ]
-    )
+def _review_curves(tasks: pl.DataFrame) -> pl.DataFrame:
     coverages = pl.DataFrame({"coverage": COVERAGES})
     error = pl.when(pl.col("place") <= pl.col("coverage")).then("after").otherwise("before")
     return (

@@ -7,10 +7,10 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from crowdmatch.explain.reasons import Result
-from crowdmatch.explain.task import TaskExplanation
-from crowdmatch.explain.user import Standing, UserExplanation
-from crowdmatch.phrases import count, number, percent, printable, score, value
+from crowdmatch.explain.task import Result, TaskExplanation
+from crowdmatch.explain.user import CategoryProfile, UserExplanation
+from crowdmatch.kinds.kind import kind_named
+from crowdmatch.phrases import count, number, percent, printable, score
 from crowdmatch.schemas import FLAG_MEANINGS
 
 MOST_ROWS = 40
@@ -52,12 +52,15 @@ def _task_parts(task: TaskExplanation) -> Iterator[RenderableType]:
             f"It is open, needs {count(demand['needed'], 'more answer')}, and is offered to "
             f"{count(demand['offers'], 'user')}."
         )
+    if not task["result"]:
+        return
+    show = kind_named(task["result"]["kind"]).show
     yield from _table(
         "Answers",
         (
             {
                 "User": answer["user_id"],
-                "Answer": value(answer["label"], answer["number"]),
+                "Answer": show(answer["label"], answer["number"]),
                 "Say": percent(answer["weight"]),
                 "Credit": score(answer["credit"]),
                 "Reliability": score(answer["reliability"]),
@@ -73,12 +76,11 @@ def _task_parts(task: TaskExplanation) -> Iterator[RenderableType]:
 
 
 def _headline(result: Result) -> str:
-    shown = f"Result: {value(result['label'], result['estimate'])}"
+    kind = kind_named(result["kind"])
+    shown = f"Result: {kind.show(result['label'], result['estimate'])}"
     if result["source"] == "gold":
         return f"{shown} (gold)"
-    if result["label"] is not None:
-        return f"{shown}, with {percent(result['confidence'])} confidence"
-    return f"{shown}, with a 90% interval of {number(result['low'])} to {number(result['high'])}"
+    return f"{shown}, with {kind.certainty(result)}"
 
 
 def _user_parts(user: UserExplanation) -> Iterator[RenderableType]:
@@ -94,7 +96,7 @@ def _user_parts(user: UserExplanation) -> Iterator[RenderableType]:
         yield _text(f"{name} means that the user {FLAG_MEANINGS[name]}.", "dim")
     yield from _table(
         "Reliability and preference",
-        map(_standing, known + imputed[:MOST_IMPUTED]),
+        map(_profile, known + imputed[:MOST_IMPUTED]),
         total=len(user["categories"]),
         note="Typical is the category's median. * is imputed: there is no evidence there.",
     )
@@ -116,7 +118,7 @@ def _user_parts(user: UserExplanation) -> Iterator[RenderableType]:
     )
 
 
-def _standing(row: Standing) -> dict[str, str]:
+def _profile(row: CategoryProfile) -> dict[str, str]:
     return {
         "Category": row["category"],
         "Reliability": ("*" if row["imputed"] else "") + score(row["reliability"]),
@@ -127,7 +129,7 @@ def _standing(row: Standing) -> dict[str, str]:
     }
 
 
-def _evidence(row: Standing) -> dict[str, str]:
+def _evidence(row: CategoryProfile) -> dict[str, str]:
     checked = f"{percent(row['checked_agreement'])} of {row['checked']:,}" if row["checked"] else ""
     return {
         "Category": row["category"],
@@ -148,8 +150,8 @@ def _costly_answers(user: UserExplanation) -> Iterator[RenderableType]:
             {
                 "Task": row["task_id"],
                 "Category": row["category"],
-                "Answer": value(row["label"], row["number"]),
-                "Result": value(row["result_label"], row["result_number"]),
+                "Answer": kind_named(row["kind"]).show(row["label"], row["number"]),
+                "Result": kind_named(row["kind"]).show(row["result_label"], row["result_number"]),
                 "Rests on": count(row["answers"], "answer")
                 if row["source"] == "crowd"
                 else row["source"],

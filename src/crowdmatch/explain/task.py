@@ -6,8 +6,22 @@ from typing import Any, TypedDict
 import polars as pl
 
 from crowdmatch.explain.lookup import first, records, unknown_id
-from crowdmatch.explain.reasons import Result, Vote, why
+from crowdmatch.kinds.kind import kind_named
+from crowdmatch.kinds.texts import Vote, count_votes
 from crowdmatch.store.scanning import scan
+
+
+class Result(TypedDict):
+    kind: str
+    label: str | None
+    confidence: float | None
+    estimate: float | None
+    low: float | None
+    high: float | None
+    answers: int
+    difficulty: float | None
+    source: str
+    settled: bool
 
 
 class Answer(TypedDict):
@@ -63,7 +77,6 @@ def explain_task(night: Path, task_id: str) -> TaskExplanation:
         raise unknown_id(night, "task", task_id, ["truths", "open_tasks"])
     category = (result or demand)["category"]
     answers = _with_users(night, rows("contributions").collect(), category)
-    votes = records(_votes(answers))
     queue = scan(night, "review_queue").with_columns(of=pl.len())
     details = first(rows("task_details"))
     return TaskExplanation(
@@ -71,8 +84,8 @@ def explain_task(night: Path, task_id: str) -> TaskExplanation:
         category=category,
         text=details["text"] if details else None,
         result=_only(Result, result),
-        why=why(result, votes, answers),
-        votes=votes,
+        why=_why(result, answers),
+        votes=count_votes(answers),
         answers=records(answers),
         review_queue=_only(QueuePlace, first(queue.filter(task_id=task_id))),
         open=_only(Demand, demand),
@@ -85,12 +98,15 @@ def _only(shape: type, row: dict[str, Any] | None) -> Any:
 
 def _with_users(night: Path, answers: pl.DataFrame, category: str) -> pl.DataFrame:
     theirs = pl.col("user_id").is_in(answers["user_id"].to_list()) & pl.col("category").eq(category)
-    records_here = scan(night, "reliability").filter(theirs)
-    standing = records_here.select("user_id", "reliability", "bias", user_answers="answers")
+    skills = (
+        scan(night, "reliability")
+        .filter(theirs)
+        .select("user_id", "reliability", "bias", user_answers="answers")
+    )
     flags = scan(night, "flags").filter(theirs).group_by("user_id").agg(flags=pl.col("flag").sort())
     return (
         answers.lazy()
-        .join(standing, on="user_id", how="left")
+        .join(skills, on="user_id", how="left")
         .join(flags, on="user_id", how="left")
         .with_columns(pl.col("flags").fill_null([]))
         .sort("weight", "user_id", descending=[True, False])
@@ -98,10 +114,16 @@ def _with_users(night: Path, answers: pl.DataFrame, category: str) -> pl.DataFra
     )
 
 
-def _votes(answers: pl.DataFrame) -> pl.DataFrame:
-    return (
-        answers.drop_nulls("label")
-        .group_by("label")
-        .agg(answers=pl.len(), weight=pl.col("weight").sum())
-        .sort("answers", "weight", "label", descending=[True, True, False])
-    )
+def _why(result: Result | None, answers: pl.DataFrame) -> list[str]:
+    if result is None:
+        return ["Nobody has answered it yet."]
+    sentences = {
+        "gold": ["This is the task's gold answer, which stands whatever users say."],
+        "review": ["An expert reviewed the task, and the result follows that review."],
+    }.get(result["source"], [])
+    if answers.is_empty():
+        return [*sentences, "No user has answered it."]
+    sentences += kind_named(result["kind"]).why(result, answers)
+    if result["settled"]:
+        return [*sentences, "It is settled: more answers would not be worth buying."]
+    return [*sentences, "It is not settled: more answers or a review could change it."]

@@ -8,6 +8,7 @@ from typing import TypedDict
 import polars as pl
 
 from crowdmatch.explain.lookup import records, unknown_id
+from crowdmatch.kinds.kind import by_kind
 from crowdmatch.store.scanning import scan
 
 MOST_EXAMPLES = 10
@@ -15,7 +16,7 @@ MOST_EXAMPLES = 10
 COSTLY_CREDIT = 0.5
 
 
-class Standing(TypedDict):
+class CategoryProfile(TypedDict):
     """The user's row of `reliability` and `preferences` in a category, and what it rests on."""
 
     category: str
@@ -33,7 +34,7 @@ class Standing(TypedDict):
     typical_reliability: float | None
     """The median of the users with evidence in this category."""
     agreement: float | None
-    """The share of the user's labels that match the result; for numbers, their mean credit."""
+    """The share of answers that match the result, or their mean credit where that is closeness."""
     checked: int
     """Answers to tasks whose result is gold or a review."""
     checked_agreement: float | None
@@ -42,6 +43,7 @@ class Standing(TypedDict):
 class CostlyAnswer(TypedDict):
     task_id: str
     category: str
+    kind: str
     label: str | None
     number: float | None
     credit: float
@@ -78,7 +80,7 @@ class Reject(TypedDict):
 class UserExplanation(TypedDict):
     user_id: str
     answers: int
-    categories: list[Standing]
+    categories: list[CategoryProfile]
     """Those with the most answers come first."""
     flags: list[Flag]
     costly_answer_count: int
@@ -98,7 +100,7 @@ def explain_user(night: Path, user_id: str) -> UserExplanation:
         return scan(night, table).filter(user_id=user_id).drop("user_id")
 
     answers = _with_results(night, rows("contributions").collect())
-    categories = _standings(night, rows("reliability").collect(), rows("preferences"), answers)
+    categories = _profiles(night, rows("reliability").collect(), rows("preferences"), answers)
     rejects = _rejects(night, user_id)
     if categories.is_empty() and rejects.is_empty():
         raise unknown_id(night, "user", user_id, ["reliability"])
@@ -128,12 +130,14 @@ def _with_results(night: Path, answers: pl.DataFrame) -> pl.DataFrame:
     return (
         answers.lazy()
         .join(results, on="task_id", maintain_order="left")
-        .with_columns(agreement=pl.coalesce(matches, "credit"))
+        .with_columns(
+            agreement=by_kind(lambda kind: matches if kind.credit_is_chance else pl.col("credit"))
+        )
         .collect()
     )
 
 
-def _standings(
+def _profiles(
     night: Path, reliability: pl.DataFrame, preferences: pl.LazyFrame, answers: pl.DataFrame
 ) -> pl.DataFrame:
     is_checked = pl.col("source") != "crowd"
@@ -150,7 +154,7 @@ def _standings(
         .join(evidence.lazy(), on="category", how="left")
         .with_columns(pl.col("checked").fill_null(0))
         .sort("answers", "imputed", "category", descending=[True, False, False])
-        .select(*Standing.__annotations__)
+        .select(*CategoryProfile.__annotations__)
         .collect()
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,11 +12,8 @@ from crowdmatch.inference import flags, quality, reliability, review, truths
 from crowdmatch.inference.fitted import FittedGroup, Group
 from crowdmatch.inference.prior import NO_PRIOR, measure_agreement, priors
 from crowdmatch.inference.problems import cut_groups
-from crowdmatch.kinds.categorical.models.problem import LabelProblem
-from crowdmatch.kinds.numeric.models.problem import NumberProblem
 from crowdmatch.models.compiled import map_in_threads
-from crowdmatch.models.problem import Fit, Problem
-from crowdmatch.models.registry import method_named
+from crowdmatch.schemas import KIND_TABLES
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Platform, Snapshot, Tables
 
@@ -25,13 +23,14 @@ TABLES: dict[str, Callable[[Snapshot, Sequence[FittedGroup], Settings], Frame]] 
     "truths": lambda snapshot, fitted, _: truths.truths_table(snapshot, fitted),
     "contributions": lambda snapshot, fitted, _: truths.contributions_table(snapshot, fitted),
     "task_details": lambda snapshot, *_: review.details_table(snapshot),
+    **{name: partial(truths.kind_table, table) for name, table in KIND_TABLES.items()},
     "fits": quality.fits_table,
     "quality": quality.quality_rows,
     "evidence": reliability.evidence_table,
     "review_facts": review.facts_table,
     "suspects": flags.suspects_table,
 }
-"""The first two are a partition's part of the outputs. The reduce steps read the rest."""
+"""Truths, contributions and kinds' own tables are outputs. The reduce steps read the rest."""
 
 
 def estimate(snapshot: Snapshot, prior: pl.DataFrame, settings: Settings) -> Tables:
@@ -64,7 +63,7 @@ def fit_groups(snapshot: Snapshot, prior: pl.DataFrame, settings: Settings) -> l
             row = np.searchsorted(rows["user"].to_numpy(), problem.platform_user)
             problem = replace(problem, record=rows["record"].to_numpy()[row])
         try:
-            result = fit_problem(problem, settings)
+            result = group.kind.fit(problem, settings)
         except CrowdmatchError:
             raise
         except Exception as error:
@@ -73,11 +72,3 @@ def fit_groups(snapshot: Snapshot, prior: pl.DataFrame, settings: Settings) -> l
         return FittedGroup(group.category, group.kind, group.tasks, group.answers, problem, result)
 
     return map_in_threads(fit, cut_groups(snapshot, settings), settings.thread_count)
-
-
-def fit_problem(problem: Problem, settings: Settings) -> Fit:
-    method = method_named(settings.method)
-    if isinstance(problem, LabelProblem):
-        return method.labels(problem, settings)
-    assert isinstance(problem, NumberProblem)
-    return method.numbers(problem, settings)

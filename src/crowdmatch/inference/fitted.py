@@ -6,6 +6,7 @@ from typing import Any
 from crowdmatch.kinds.kind import Kind
 from crowdmatch.models.arrays import Codes
 from crowdmatch.models.problem import Fit, Problem
+from crowdmatch.models.similarity import Similarity
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,9 @@ class Group:
     answers: slice
     """The problem's answers, as rows of the snapshot."""
     problem: Problem
+
+    def similarity(self) -> Similarity[Any]:
+        return self.kind.similarity(self.problem)
 
 
 @dataclass(frozen=True, eq=False)

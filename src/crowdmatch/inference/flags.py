@@ -79,9 +79,9 @@ def flags_table(platform: Platform, settings: Settings) -> pl.DataFrame:
 def _misconduct(
     snapshot: Snapshot, group: FittedGroup, proof: Proof, settings: Settings
 ) -> Iterator[Row]:
-    problem, fit = group.problem, group.fit
-    dependence = screen(problem, settings).findings if fit.findings is None else fit.findings
-    for found in chain(find_misconduct(problem, fit, proof), dependence):
+    problem, fit, similarity = group.problem, group.fit, group.similarity()
+    dependence = screen(similarity, settings).findings if fit.findings is None else fit.findings
+    for found in chain(find_misconduct(similarity, fit, proof), dependence):
         evidence = found.evidence
         if found.group is not None and len(found.group) > 1:
             others = found.group[found.group != found.user]

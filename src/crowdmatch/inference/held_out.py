@@ -8,6 +8,7 @@ import polars as pl
 
 from crowdmatch.inference.estimate import fit_groups
 from crowdmatch.inference.truths import truths_table
+from crowdmatch.kinds.kind import by_kind
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Platform, Snapshot
 
@@ -15,20 +16,17 @@ LEAST_GOLD = 20
 # For each kind of task, the most that is refitted.
 MOST_ANSWERS = 250_000
 MOST_CATEGORIES = 12
-INTERVAL_LEVEL = 0.9
 
 AnySnapshot = TypeVar("AnySnapshot", bound=Snapshot)
 
 
 def answered_gold(snapshot: Snapshot) -> pl.DataFrame:
-    """In order of task: task, task_id, true_label, true_number."""
+    """In order of task: task, task_id, and its value's columns, each after `true_`."""
     gold = snapshot.gold.join(snapshot.answers, on="task", how="semi", maintain_order="left")
     return gold.select(
         "task",
         task_id=snapshot.tasks["task_id"].gather(gold["task"]),
-        true_label=snapshot.values["label"].gather(gold["value"]),
-        true_number=snapshot.values["number"].gather(gold["value"]),
-    )
+    ).hstack(snapshot.values[gold["value"]].rename(lambda name: f"true_{name}"))
 
 
 def without_checks(snapshot: AnySnapshot, hidden: pl.DataFrame) -> AnySnapshot:
@@ -41,8 +39,7 @@ def without_checks(snapshot: AnySnapshot, hidden: pl.DataFrame) -> AnySnapshot:
 def held_out_calibration(platform: Platform, settings: Settings) -> pl.DataFrame | None:
     """A row for each gold task that was hidden, or None where gold is too scarce.
 
-    The columns are `task_id`, `category`, `kind`, `stated` (a label's confidence, or the level of
-    a number's interval) and `right` (the label is the gold, or the interval holds it).
+    The columns are `task_id`, `category`, `kind`, and what the kind gives as `stated` and `right`.
     """
     chosen = _with_most_gold(platform)
     if (chosen["gold"] * chosen["share"]).sum() < LEAST_GOLD:
@@ -62,10 +59,7 @@ def held_out_calibration(platform: Platform, settings: Settings) -> pl.DataFrame
             blind = without_checks(sample, hidden)
             truths = truths_table(blind, fit_groups(blind, prior, settings))
             results.append(truths.join(hidden, on="task_id"))
-    is_right = pl.coalesce(
-        pl.col("label") == pl.col("true_label"), pl.col("true_number").is_between("low", "high")
-    )
-    stated = pl.col("confidence").fill_null(INTERVAL_LEVEL)
+    stated, is_right = by_kind(lambda kind: kind.stated), by_kind(lambda kind: kind.is_right)
     checks = pl.concat(results).select("task_id", "category", "kind", stated=stated, right=is_right)
     return checks.sort("task_id")
 

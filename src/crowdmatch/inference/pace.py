@@ -9,24 +9,23 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from crowdmatch import schemas
+from crowdmatch.kinds.kind import by_kind
 from crowdmatch.models.compiled import map_in_threads
 from crowdmatch.models.users.proof import Proof
+from crowdmatch.schemas import KIND
 from crowdmatch.staging import Platform
 
 TIMES_FASTER = 5
 """Too fast is at most the typical user's time over this."""
 FAST_GAP = 2.0
 """Without `started` it is also at most this many seconds, since gaps include time away."""
-FAST_ALONE = 1.0
-"""Too fast for a label where too few users are timed. Numbers may come from a machine."""
 LEAST_USERS = 3
 FAST_SHARE = 0.75
 LUCKY_SHARE = 0.2
 """The share of pages that an honest user might get through that fast."""
 
-KIND = ["category", "kind", "has_start"]
-"""Only times of one kind are compared."""
+ALIKE = ["category", "kind", "has_start"]
+"""Only times that share these are compared."""
 TIMED = pl.Schema(
     {
         "user": pl.Int64(),
@@ -34,7 +33,7 @@ TIMED = pl.Schema(
         "has_start": pl.Boolean(),
         "seconds": pl.Float64(),
         "category": pl.Int32(),
-        "kind": schemas.KIND,
+        "kind": KIND,
     }
 )
 # Users are timed a range at a time, which bounds the memory.
@@ -70,12 +69,12 @@ def too_fast(platform: Platform, proof: Proof, threads: int) -> Iterator[tuple[i
 
     def paces(first: int) -> pl.DataFrame:
         answers = timed(pl.col("user").is_between(first, first + step, closed="left"))
-        return answers.group_by("user", *KIND).agg(pace=pl.col("seconds").median())
+        return answers.group_by("user", *ALIKE).agg(pace=pl.col("seconds").median())
 
     suspects = _suspects(pl.concat(map_in_threads(paces, range(0, n_users, step), threads)))
     rows = (
         timed(pl.col("user").is_in(suspects["user"].implode()))
-        .join(suspects, on=["user", *KIND])
+        .join(suspects, on=["user", *ALIKE])
         .group_by(suspects.columns)
         .agg(
             answers=pl.len(),
@@ -97,13 +96,13 @@ def _suspects(paces: pl.DataFrame) -> pl.DataFrame:
     pace, usual = pl.col("pace"), pl.col("usual")
     limit = (
         pl.when(usual.is_null())
-        .then(pl.when(pl.col("kind") == "categorical").then(FAST_ALONE))
+        .then(by_kind(lambda kind: pl.lit(kind.least_seconds, pl.Float64)))
         .when("has_start")
         .then(usual / TIMES_FASTER)
         .otherwise((usual / TIMES_FASTER).clip(upper_bound=FAST_GAP))
     )
     return (
-        paces.with_columns(usual=pl.when(pl.len() >= LEAST_USERS).then(pace.median()).over(KIND))
+        paces.with_columns(usual=pl.when(pl.len() >= LEAST_USERS).then(pace.median()).over(ALIKE))
         .with_columns(limit=limit)
         .filter(pace <= pl.col("limit"))
     )

@@ -14,9 +14,10 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.inference.problems import cut_groups
-from crowdmatch.kinds.categorical.models.auto.transfer_prior import transfer_prior, weekly_agreement
-from crowdmatch.kinds.categorical.models.problem import LabelProblem
+from crowdmatch.kinds import methods_of
 from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
+from crowdmatch.models.crh import shared_weights
+from crowdmatch.models.transfer_prior import transfer_prior, weekly_agreement
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Platform, Snapshot, Tables
 
@@ -41,8 +42,10 @@ def measure_agreement(snapshot: Snapshot, settings: Settings) -> Tables:
     if settings.method == "auto" and snapshot.answers.height:
         weekly, week, is_new = _week_by_week(snapshot)
         for group in cut_groups(weekly, settings):
-            columns = weekly_agreement(group.problem, week[group.answers], is_new[group.answers])
-            learns = isinstance(group.problem, LabelProblem)
+            columns = weekly_agreement(
+                group.similarity(), week[group.answers], is_new[group.answers]
+            )
+            learns = group.kind.takes_transfer_prior
             rows = pl.DataFrame(columns).with_columns(category=group.category, learns=learns)
             parts.append(rows.select(AGREEMENT.names()).cast(AGREEMENT))
     return {"agreement": pl.concat(parts)}
@@ -142,17 +145,24 @@ def _transfer_priors(platform: Platform, settings: Settings) -> Iterator[list[pl
 
 def _crh_weights(platform: Platform, settings: Settings) -> Iterator[list[pl.DataFrame]]:
     """CRH is one fit over all categories, so it holds every answer and nothing rests."""
-    from crowdmatch.models.crh import shared_weights  # No other method should wait for this.
-
-    groups = [cut_groups(partition.snapshot(), settings) for partition in platform.partitions]
-    problems = [
-        replace(
-            group.problem, platform_user=partition.users.to_numpy()[group.problem.platform_user]
-        )
-        for partition, its_groups in zip(platform.partitions, groups, strict=True)
+    groups = [
+        [
+            group
+            for group in cut_groups(part.snapshot(), settings)
+            if "crh" in methods_of(group.kind.name)
+        ]
+        for part in platform.partitions
+    ]
+    losses = [
+        group.kind.similarity(
+            replace(group.problem, platform_user=part.users.to_numpy()[group.problem.platform_user])
+        ).loss()
+        for part, its_groups in zip(platform.partitions, groups, strict=True)
         for group in its_groups
     ]
-    solved = zip(problems, shared_weights(problems) if problems else [], strict=True)
+    solved = zip(
+        (loss.problem for loss in losses), shared_weights(losses) if losses else [], strict=True
+    )
     for partition, its_groups in zip(platform.partitions, groups, strict=True):
         records = [
             _rows(partition.first_category + group.category, problem.platform_user, record)

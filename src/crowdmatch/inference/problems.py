@@ -12,6 +12,7 @@ from crowdmatch.models.sums import spans
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Snapshot
 from crowdmatch.staging.codes import compact, count
+from crowdmatch.staging.cutoff import ATTRIBUTE
 
 SECONDS_A_DAY = 86_400
 
@@ -31,9 +32,8 @@ class _Columns:
         tasks, answers = snapshot.tasks, snapshot.answers
         self.of_task = np.column_stack([tasks["category"], tasks["kind"].to_physical()])
         """Per task, its category and kind."""
-        self.values, self.tasks = snapshot.values, tasks.lazy()
-        if snapshot.attributes.width:
-            self.tasks = self.tasks.with_columns(attributes=snapshot.attributes.to_struct())
+        attributes = snapshot.attributes.rename(lambda name: ATTRIBUTE + name)
+        self.values, self.tasks = snapshot.values, tasks.hstack(attributes.get_columns()).lazy()
         self.n_users = snapshot.users.height
         self.category_names = snapshot.categories.to_list()
         self.user = answers["user"].to_numpy()

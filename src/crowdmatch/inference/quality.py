@@ -8,7 +8,6 @@ import polars as pl
 from crowdmatch.inference.fitted import FittedGroup
 from crowdmatch.inference.problems import SECONDS_A_DAY
 from crowdmatch.models.krippendorff import krippendorff_alpha
-from crowdmatch.models.users.evidence import has_expert
 from crowdmatch.phrases import count
 from crowdmatch.schemas import KIND, QUALITY
 from crowdmatch.settings import Settings
@@ -66,9 +65,9 @@ def quality_rows(snapshot: Snapshot, fitted: Sequence[FittedGroup], _: Settings)
             "category": snapshot.categories[group.category],
             "kind": group.kind.name,
             "tasks": group.problem.n_tasks,
-            "agreement": krippendorff_alpha(group.problem),
+            "agreement": krippendorff_alpha(group.similarity()),
             "expected_error": float(np.mean(group.fit.doubt)),
-            "checked": int(has_expert(group.problem).sum()),
+            "checked": int(group.problem.has_expert.sum()),
             "converged": bool(group.fit.converged),
         }
         for group in fitted

@@ -12,7 +12,7 @@ import polars as pl
 
 from crowdmatch.inference.fitted import FittedGroup
 from crowdmatch.inference.quality import fading
-from crowdmatch.kinds.numeric.models.problem import NumberFit
+from crowdmatch.kinds.kind import by_kind
 from crowdmatch.models.arrays import Floats
 from crowdmatch.models.users.cells import Cells
 from crowdmatch.models.users.evidence import Evidence, gather_evidence
@@ -40,10 +40,11 @@ def evidence_table(
     parts = [pl.DataFrame(schema=EVIDENCE)]
     for group in fitted:
         problem, fit = group.problem, group.fit
-        columns = asdict(gather_evidence(problem, fit)) | {"user": problem.platform_user}
+        columns = asdict(gather_evidence(problem, fit, group.kind.credit_is_chance)) | {
+            "user": problem.platform_user
+        }
         columns |= {"category": np.int32(group.category), "expertise": fit.expertise}
-        if isinstance(fit, NumberFit):
-            columns |= {"error": fit.error, "bias": fit.bias}
+        columns |= group.kind.user_columns(fit)
         if problem.n_users:
             parts.append(pl.DataFrame(columns).with_columns(kind=pl.lit(group.kind.name, KIND)))
     rows = pl.concat(parts, how="diagonal_relaxed").cast(EVIDENCE)
@@ -159,9 +160,10 @@ class Reliability:
         scores = {name: standing(share, skills.average) for name, share in shares}
         # A user who is new here gets the usual error, in proportion to their predicted credit.
         usual = self._columns["error"].to_numpy() * (1 - skills.share) / (1 - skills.average)
-        is_label = (self._columns["kind"] == "categorical").fill_null(False).to_numpy()
+        is_chance = by_kind(lambda kind: pl.lit(kind.credit_is_chance)).fill_null(False)
+        has_accuracy = self._columns.select(is_chance).to_series().to_numpy()
         facts = {
-            "accuracy": np.where(is_label, skills.share, np.nan),
+            "accuracy": np.where(has_accuracy, skills.share, np.nan),
             "error": _matrix(evidence, "error", usual),
             "bias": _matrix(evidence, "bias", np.full(shape, np.nan)),
         }

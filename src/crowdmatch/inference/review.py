@@ -7,9 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from crowdmatch.inference.fitted import FittedGroup
-from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
+from crowdmatch.kinds.kind import by_kind
 from crowdmatch.models.arrays import Counts, Floats, Mask
-from crowdmatch.models.review_gain import disagreement, expected_gain, expert_masks
 from crowdmatch.schemas import REVIEW_QUEUE, TASK_DETAILS
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Platform, Snapshot
@@ -22,6 +21,7 @@ SECOND_LOOK_DOUBT = 0.25
 OVERRULED_GAIN = 0.5
 # Gains that differ only by rounding are ties, and ties keep the order of the truths.
 GAIN_DECIMALS = 10
+UNCOUNTED = -1
 
 
 def facts_table(_: Snapshot, fitted: Sequence[FittedGroup], settings: Settings) -> pl.DataFrame:
@@ -61,7 +61,9 @@ def review_queue(platform: Platform, settings: Settings) -> pl.DataFrame:
         platform.partitions, [0, *ends], by_partition, strict=False
     ):
         if len(places):
-            truths = partition.scan("truths").select("task_id", "category", "label", "estimate")
+            truths = partition.scan("truths").select(
+                "task_id", "category", "kind", "label", "estimate"
+            )
             tasks = truths.collect().hstack(partition.scan("review_facts").collect())
             chosen = tasks[rows[places] - start].with_columns(
                 rank=places + 1, audit=is_audit[places]
@@ -73,27 +75,22 @@ def review_queue(platform: Platform, settings: Settings) -> pl.DataFrame:
 def _facts(group: FittedGroup, settings: Settings) -> dict[str, NDArray[np.generic]]:
     """Per task, what its place in the queue and its reason depend on."""
     problem, fit = group.problem, group.fit
-    gain = expected_gain(fit, settings.expert_accuracy)
-    has_gold, reviewed = expert_masks(problem)
-    answers = np.diff(problem.starts)
-    overruled, backing = np.zeros_like(reviewed), answers
-    if isinstance(problem, LabelProblem) and isinstance(fit, LabelFit):
-        overruled = reviewed & (fit.label != problem.review)
-        backing = np.bincount(
-            problem.task[problem.label == np.repeat(fit.label, answers)], minlength=len(answers)
-        )
+    # A fallible expert spoils some right results, besides mending wrong ones.
+    gain = (2 * settings.expert_accuracy - 1) * fit.doubt
+    overruled = problem.has_review & (fit.result != problem.review)
+    backing = group.kind.backing(problem, fit)
     total = np.maximum(gain, overruled * OVERRULED_GAIN)
     facts: dict[str, NDArray[np.generic]] = {
         "gain": total.round(GAIN_DECIMALS),
         "doubt": fit.doubt,
-        "answers": answers,
-        "backing": backing,
-        "has_gold": has_gold,
-        "reviewed": reviewed,
+        "answers": np.diff(problem.starts),
+        "backing": np.full(problem.n_tasks, UNCOUNTED) if backing is None else backing,
+        "has_gold": problem.has_gold,
+        "reviewed": problem.has_review,
         "overruled": overruled,
     }
     if settings.review_rule == "disagreement":
-        facts["disagreement"] = disagreement(problem).round(GAIN_DECIMALS)
+        facts["disagreement"] = group.similarity().disagreement().round(GAIN_DECIMALS)
     return facts
 
 
@@ -124,14 +121,14 @@ def _choose(priority: Floats, budget: int, settings: Settings) -> tuple[Counts, 
 
 
 def _reason(settings: Settings) -> pl.Expr:
-    answers, backing, is_label = pl.col("answers"), pl.col("backing"), pl.col("label").is_not_null()
+    answers, backing = pl.col("answers"), pl.col("backing")
     percent = (100 * pl.col("doubt")).round().cast(pl.Int64)
     chance = pl.when(percent < 1).then(pl.lit("under 1")).otherwise(percent.cast(pl.String))
-    risk = pl.when(is_label).then(pl.lit("wrong")).otherwise(pl.lit("well off"))
+    risk = by_kind(lambda kind: pl.lit(kind.wrong))
     support = (
         pl.when(answers == 1)
         .then(pl.lit("only one answer"))
-        .when(~is_label)
+        .when(backing == UNCOUNTED)
         .then(pl.format("{} answers", answers))
         .when(backing == answers)
         .then(pl.format("all {} answers agree", answers))

@@ -7,7 +7,8 @@ import polars as pl
 
 from crowdmatch.inference.fitted import FittedGroup
 from crowdmatch.models.arrays import Floats
-from crowdmatch.schemas import CONTRIBUTIONS, TRUTHS
+from crowdmatch.schemas import CONTRIBUTIONS, TRUTHS, Table
+from crowdmatch.settings import Settings
 from crowdmatch.staging import Snapshot
 
 SOURCES = pl.Series(["crowd", "review", "gold"])
@@ -50,6 +51,18 @@ def _sources(snapshot: Snapshot, results: pl.DataFrame) -> pl.Series:
     source = results["follows_expert"].cast(pl.UInt8).to_numpy(writable=True)
     source[np.searchsorted(task, snapshot.gold["task"].to_numpy())] = 2
     return SOURCES.gather(source)
+
+
+def kind_table(
+    table: Table, _: Snapshot, fitted: Sequence[FittedGroup], __: Settings
+) -> pl.DataFrame:
+    """A table that only some kinds fill, in order of category."""
+    parts = [
+        table.conform(rows.with_columns(category=pl.lit(group.problem.category)))
+        for group in fitted
+        if (rows := group.kind.tables(group.problem, group.fit).get(table.name)) is not None
+    ]
+    return pl.concat([table.empty(), *parts])
 
 
 def contributions_table(snapshot: Snapshot, fitted: Sequence[FittedGroup]) -> pl.LazyFrame:

@@ -1,10 +1,11 @@
 """The kinds of answer. Each is one folder, and one line here.
 
-A folder's `__init__.py` names its methods and imports nothing, so that settings and `--help` stay
-quick. Its `kind.py` has `KIND`, an instance of `crowdmatch.kinds.kind.Kind`.
+A folder's `__init__.py` names its `METHODS` and any `TABLES` of its own. It imports nothing, so
+that settings and `--help` stay quick. Its `kind.py` has `KIND`, an instance of `Kind`.
 """
 
 from importlib import import_module
+from typing import Any
 
 FOLDERS = {
     "categorical": "crowdmatch.kinds.categorical",
@@ -22,3 +23,9 @@ def methods_of(kind: str) -> dict[str, str]:
 
 def method_names() -> tuple[str, ...]:
     return tuple({method: None for kind in FOLDERS for method in methods_of(kind)})
+
+
+def kind_tables() -> dict[str, tuple[str, list[tuple[str, Any, str]]]]:
+    """By name: what a row is, and the name, Python type and meaning of each column but category."""
+    declared = (getattr(import_module(folder), "TABLES", {}) for folder in FOLDERS.values())
+    return {name: table for tables in declared for name, table in tables.items()}

@@ -1,5 +1,7 @@
 """A value's text as every kind may read it: as it was given, or as a label."""
 
+from typing import TypedDict
+
 import polars as pl
 
 from crowdmatch.readers.cells import CHOICE_SEPARATOR, spell
@@ -54,3 +56,17 @@ def _label_key(text: pl.Series) -> pl.Series:
     several = key.str.contains(CHOICE_SEPARATOR, literal=True).arg_true()
     choices = key.gather(several).str.split(CHOICE_SEPARATOR).list.eval(choice(pl.element()))
     return key.scatter(several, choices.list.sort().list.join(CHOICE_SEPARATOR))
+
+
+class Vote(TypedDict):
+    label: str
+    answers: int
+    weight: float
+
+
+def count_votes(answers: pl.DataFrame) -> list[Vote]:
+    """Of one task's `contributions`, each label's, the commonest first."""
+    weight = pl.col("weight").sum().cast(pl.Float64).round(4)
+    votes = answers.drop_nulls("label").group_by("label").agg(answers=pl.len(), weight=weight)
+    ranked = votes.sort("answers", "weight", "label", descending=[True, True, False])
+    return [Vote(label=label, answers=n, weight=share) for label, n, share in ranked.iter_rows()]

@@ -1,33 +1,28 @@
 """The loop that URP and CRH share: truths from weights, then weights from losses.
 
 It minimises `sum(w[i] * loss[i])` subject to `sum(exp(-w[i])) = 1`, which gives
-`w[i] = ln(sum(loss) / loss[i])`. Loss is squared error for numbers and 0 or 1 for labels.
+`w[i] = ln(sum(loss) / loss[i])`. Each kind of answer has its own loss.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from crowdmatch.kinds.categorical.models.candidates import NO_SLOT, find_candidates
-from crowdmatch.kinds.categorical.models.decode import verdict
-from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
-from crowdmatch.kinds.numeric.models.averages import weighted_belief
-from crowdmatch.kinds.numeric.models.posterior import conclude
-from crowdmatch.kinds.numeric.models.problem import NumberFit, NumberProblem
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.sums import task_means, totals
+from crowdmatch.models.problem import Fit, Problem
+from crowdmatch.models.sums import totals
 from crowdmatch.settings import Settings
 
 LOSS_FLOOR = 1e-6
 """No loss is below this share of the mean loss. As printed, a loss of 0 has infinite weight."""
 LEAST_WEIGHT = 1e-12
 """As printed, a category's only user has weight 0, and no truth is defined."""
-LARGEST_MISS = 1e140
-"""Sums of squares stay finite below this."""
 MAX_ROUNDS = 1000
 TOLERANCE = 1e-6
+
+Given = TypeVar("Given", bound=Problem)
 
 
 def weights_from(loss: Floats) -> Floats:
@@ -62,68 +57,16 @@ def descend(loss_under: Callable[[Floats], Floats], weights: Floats) -> Descent:
     return descent
 
 
-class NumberLoss:
-    """Truths are weighted means."""
-
-    def __init__(self, problem: NumberProblem) -> None:
+class Loss(ABC, Generic[Given]):
+    def __init__(self, problem: Given) -> None:
         self.problem = problem
-        self.is_gold = ~np.isnan(problem.gold)
 
+    @abstractmethod
     def per_answer(self, weights: Floats, keep_gold: bool) -> Floats:
-        truth = self._means(weights)
-        if keep_gold:
-            truth = np.where(self.is_gold, self.problem.gold, truth)
-        miss = self.problem.number - truth[self.problem.task]
-        return np.asarray(np.minimum(np.abs(miss), LARGEST_MISS) ** 2)
+        """Against the truths that follow from the users' `weights`."""
 
-    def result(self, descent: Descent, expertise: Floats, settings: Settings) -> NumberFit:
-        weights = descent.weights
-        belief = weighted_belief(self.problem, self._means(weights), weights[self.problem.user])
-        fit = conclude(self.problem, belief, settings, expertise)
-        return replace(fit, converged=descent.converged)
+    @abstractmethod
+    def result(self, descent: Descent, expertise: Floats, settings: Settings) -> Fit: ...
 
-    def _means(self, weights: Floats) -> Floats:
-        """Taken around one of the answers, so that equal answers have a loss of exactly 0."""
-        problem = self.problem
-        anchor = np.append(problem.number, 0)[problem.starts[:-1]]
-        apart = problem.number - anchor[problem.task]
-        return np.asarray(anchor + task_means(problem, apart, weights[problem.user]))
-
-
-class LabelLoss:
-    """Truths are weighted votes, and a tie goes to the first candidate."""
-
-    def __init__(self, problem: LabelProblem) -> None:
-        self.problem = problem
-        self.candidates = find_candidates(problem)
-        self.is_gold = self.candidates.gold != NO_SLOT
-
-    def per_answer(self, weights: Floats, keep_gold: bool) -> Floats:
-        slots = self.candidates
-        votes = slots.weighted_votes(weights[self.problem.user])
-        truth = np.minimum.reduceat(
-            np.where(slots.leads(votes), np.arange(len(votes)), len(votes)), slots.starts[:-1]
-        )
-        if keep_gold:
-            truth = np.where(self.is_gold, slots.gold, truth)
-        return np.not_equal(slots.chosen, truth[self.problem.task]).astype(np.float64)
-
-    def result(self, descent: Descent, expertise: Floats, settings: Settings) -> LabelFit:
-        """Confidence is the share of the vote, with one more user of mean weight split evenly."""
-        weights = descent.weights
-        slots, weight = self.candidates, weights[self.problem.user]
-        usual = weights.mean() if len(weights) else 1.0
-        chance = np.where(
-            np.repeat(slots.has_expert, slots.sizes),
-            slots.expert_evidence(settings.expert_accuracy),
-            slots.normalised(slots.weighted_votes(weight) + slots.spread(usual / slots.sizes)),
-        )
-        fit = verdict(self.problem, slots, chance, weight, settings)
-        return replace(fit, expertise=expertise, converged=descent.converged)
-
-
-Loss = NumberLoss | LabelLoss
-
-
-def per_user(loss: Loss, per_answer: Floats) -> Floats:
-    return totals(loss.problem.user, per_answer, loss.problem.n_users)
+    def per_user(self, per_answer: Floats) -> Floats:
+        return totals(self.problem.user, per_answer, self.problem.n_users)

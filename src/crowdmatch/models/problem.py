@@ -1,7 +1,6 @@
 """What every method is given, and what it returns. A problem is one category of one kind."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, TypeVar
 
@@ -9,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
-from crowdmatch.settings import Settings
 
 NO_VALUE = -1
 """Among codes. Among floats it is NaN."""
@@ -136,11 +134,3 @@ class Fit:
     def result(self) -> NDArray[Any]:
         """Per task, in the form of the problem's gold, so that equal values compare equal."""
         raise NotImplementedError
-
-
-@dataclass(frozen=True)
-class Method:
-    """One way to combine answers. For a kind that it does not define, it names the plain one."""
-
-    labels: Callable[[Any, Settings], Fit]
-    numbers: Callable[[Any, Settings], Fit]

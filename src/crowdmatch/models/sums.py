@@ -16,8 +16,11 @@ def ratio(top: Floats, bottom: Floats) -> Floats:
     return np.divide(top, bottom, out=np.zeros(len(top)), where=bottom > 0)
 
 
-def task_means(problem: Problem, values: Floats, weight: Floats) -> Floats:
+def task_means(problem: Problem, values: Floats, weight: Floats | None = None) -> Floats:
     """Per task, the weighted mean. It is 0 for a task without weight."""
+    if weight is None:
+        sizes = np.diff(problem.starts).astype(np.float64)
+        return ratio(totals(problem.task, values, problem.n_tasks), sizes)
     sums = totals(problem.task, weight * values, problem.n_tasks)
     return ratio(sums, totals(problem.task, weight, problem.n_tasks))
 

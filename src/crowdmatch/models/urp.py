@@ -11,48 +11,34 @@ Mobile Crowdsensing".
 gold.
 """
 
+from typing import Any
+
 import numpy as np
 
-from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
-from crowdmatch.kinds.numeric.models.problem import NumberFit, NumberProblem
 from crowdmatch.models.arrays import Floats
 from crowdmatch.models.coordinate_descent import (
-    Descent,
-    LabelLoss,
     Loss,
-    NumberLoss,
     descend,
     even_weights,
-    per_user,
     weights_from,
 )
+from crowdmatch.models.problem import Fit
 from crowdmatch.settings import Settings
 
 
-def fit_labels(problem: LabelProblem, settings: Settings) -> LabelFit:
-    loss = LabelLoss(problem)
-    return loss.result(*_solve(loss, settings), settings)
-
-
-def fit_numbers(problem: NumberProblem, settings: Settings) -> NumberFit:
-    loss = NumberLoss(problem)
-    return loss.result(*_solve(loss, settings), settings)
-
-
-def _solve(loss: Loss, settings: Settings) -> tuple[Descent, Floats]:
-    """Each user's w and q."""
+def fit(loss: Loss[Any], settings: Settings) -> Fit:
     problem, uses_gold = loss.problem, settings.urp_variant == "E2"
     even = even_weights(problem.n_users)
-    on_gold = (loss.is_gold[problem.task] & uses_gold).astype(np.float64)
-    epsilon = per_user(loss, on_gold * loss.per_answer(even, uses_gold))
+    on_gold = (problem.has_gold[problem.task] & uses_gold).astype(np.float64)
+    epsilon = loss.per_user(on_gold * loss.per_answer(even, uses_gold))
 
     def loss_under(weights: Floats) -> Floats:
-        elsewhere = per_user(loss, (1 - on_gold) * loss.per_answer(weights, keep_gold=False))
+        elsewhere = loss.per_user((1 - on_gold) * loss.per_answer(weights, keep_gold=False))
         return elsewhere + settings.urp_alpha * epsilon
 
-    start, tested = even.copy(), per_user(loss, on_gold) > 0
+    start, tested = even.copy(), loss.per_user(on_gold) > 0
     if tested.any():
         start[tested] = weights_from(epsilon[tested]) + np.log(problem.n_users / tested.sum())
     descent = descend(loss_under, start)
     penalty = 1.0 if settings.urp_variant == "BA" else 1 - np.log(problem.completion)
-    return descent, descent.weights / (penalty * even)
+    return loss.result(descent, descent.weights / (penalty * even), settings)

@@ -18,7 +18,7 @@ def top_of_queue(queue: pl.DataFrame, details: pl.LazyFrame, truths: pl.LazyFram
     rows = (
         top.lazy()
         .join(details.filter(is_shown).select("task_id", "text"), "task_id", "left")
-        .join(truths.filter(is_shown).select("task_id", "confidence"), "task_id", "left")
+        .join(truths.filter(is_shown).select("task_id", "kind", "confidence"), "task_id", "left")
         .sort("rank")
     )
     return Listing(rows.collect().to_dicts(), queue.height)

@@ -30,13 +30,8 @@ _TRENDS: dict[str, tuple[str, charts.Format, charts.Format]] = {
 def concerns(manifest: Manifest, trust: Trust | None) -> Iterator[str]:
     """A night is healthy when there are none."""
     yield from manifest.warnings
-    if trust and (labels := trust.labels) and labels.falls_short:
-        yield (
-            f"Confidence is too high: labels claimed {percent(labels.stated)} on hidden gold, "
-            f"and {percent(labels.right)} were right."
-        )
-    if trust and (numbers := trust.numbers) and numbers.falls_short:
-        yield f"The 90% intervals held only {percent(numbers.right)} of hidden gold numbers."
+    if trust:
+        yield from (check.shortfall for check in trust.kinds if check.falls_short)
 
 
 @dataclass(frozen=True)

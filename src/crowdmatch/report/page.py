@@ -8,8 +8,9 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from crowdmatch import phrases
+from crowdmatch.kinds.kind import kind_named
 from crowdmatch.report import backlog, overview, people, quality
-from crowdmatch.report.trust import judge
+from crowdmatch.report.trust import summarise_trust
 from crowdmatch.schemas import FLAG_MEANINGS
 from crowdmatch.store.manifest import Manifest
 from crowdmatch.store.scanning import scan
@@ -31,7 +32,7 @@ def write_report(
     flagged = people.flagged(table("flags").collect())
     demand = backlog.demand(table("open_tasks").collect())
     rejected = backlog.rejected(table("rejects"))
-    trust = None if calibration is None else judge(calibration)
+    trust = None if calibration is None else summarise_trust(calibration)
     page = _template().render(
         manifest=manifest,
         concerns=list(overview.concerns(manifest, trust)),
@@ -72,6 +73,6 @@ def _template() -> Template:
         number=phrases.number,
         percent=phrases.percent,
         score=phrases.score,
-        value=phrases.value,
+        kind=kind_named,
     )
     return environment.get_template("page.html")

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 
+from crowdmatch.kinds.kind import by_kind
 from crowdmatch.report import charts
 from crowdmatch.report.listing import Listing
 
@@ -29,10 +30,11 @@ def by_category(quality: pl.LazyFrame, truths: pl.LazyFrame, reliability: pl.Laz
         .group_by("category")
         .agg(pl.col("accuracy", "error").median(), users=pl.len())
     )
+    has_accuracy = by_kind(lambda kind: pl.lit(kind.credit_is_chance))
     rows = (
         quality.join(results, on=["category", "kind"])
         .join(users, on="category", how="left")
-        .with_columns(pl.when(kind="categorical").then(pl.col("expected_error", "accuracy")))
+        .with_columns(pl.when(has_accuracy).then(pl.col("expected_error", "accuracy")))
         .sort("tasks", "category", "kind", descending=[True, False, False])
     )
     return Listing.of(rows.collect(), MOST_CATEGORIES)

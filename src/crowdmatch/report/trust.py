@@ -6,6 +6,7 @@ import polars as pl
 from markupsafe import Markup
 from scipy.special import bdtr
 
+from crowdmatch.kinds.kind import by_kind, kind_named
 from crowdmatch.phrases import count, percent
 from crowdmatch.report import charts
 
@@ -25,6 +26,16 @@ class Check:
     category: str = ""
 
     @property
+    def found(self) -> tuple[str, str, str]:
+        kind = kind_named(self.kind)
+        tasks = count(self.tasks, f"hidden {kind.noun}")
+        return kind.found(tasks, percent(self.stated), percent(self.right))
+
+    @property
+    def shortfall(self) -> str:
+        return kind_named(self.kind).shortfall(percent(self.stated), percent(self.right))
+
+    @property
     def falls_short(self) -> bool:
         chance = float(bdtr(round(self.right * self.tasks), self.tasks, self.stated))
         return self.stated - self.right > NOTABLE_SHORTFALL and chance < NOTABLE_CHANCE
@@ -32,32 +43,31 @@ class Check:
 
 @dataclass(frozen=True)
 class Trust:
-    labels: Check | None
-    numbers: Check | None
+    kinds: list[Check]
     categories: list[Check]
     """Those furthest below their claim first."""
     chart: Markup | None
 
 
-def judge(calibration: pl.DataFrame) -> Trust:
+def summarise_trust(calibration: pl.DataFrame) -> Trust:
     """`calibration` is what `held_out_calibration` returns."""
-    overall = {row["kind"]: Check(**row) for row in _scores(calibration, "kind").to_dicts()}
+    overall = _scores(calibration, "kind").sort("kind")
     by_category = _scores(calibration, "category", "kind").sort(
         pl.col("right") - pl.col("stated"), "category", "kind"
     )
-    labels = calibration.filter(kind="categorical")
+    # A kind that always states the same, such as the level of an interval, makes no curve.
+    varied = calibration.filter(by_kind(lambda kind: pl.lit(not kind.stated.meta.is_literal())))
     return Trust(
-        overall.get("categorical"),
-        overall.get("numeric"),
+        [Check(**row) for row in overall.to_dicts()],
         [Check(**row) for row in by_category.to_dicts()],
-        _confidence_chart(labels) if labels.height >= LEAST_BIN_SIZE else None,
+        _confidence_chart(varied) if varied.height >= LEAST_BIN_SIZE else None,
     )
 
 
-def _confidence_chart(labels: pl.DataFrame) -> Markup:
+def _confidence_chart(rows: pl.DataFrame) -> Markup:
     """Bins of about equal size, so that no dot rests on a handful of tasks."""
-    bins = min(MOST_BINS, labels.height // LEAST_BIN_SIZE)
-    binned = labels.with_columns(bin=(pl.col("stated").rank("min") - 1) * bins // pl.len())
+    bins = min(MOST_BINS, rows.height // LEAST_BIN_SIZE)
+    binned = rows.with_columns(bin=(pl.col("stated").rank("min") - 1) * bins // pl.len())
     points = [
         ((stated, right), f"{percent(right)} right of {count(tasks, 'task')} at {percent(stated)}")
         for _, stated, right, tasks in _scores(binned, "bin").sort("bin").iter_rows()

@@ -1,22 +1,31 @@
 """Labels, as the rest of the package sees them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
+from crowdmatch.kinds.categorical import reasons
 from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
 from crowdmatch.kinds.kind import Coded, Kind
 from crowdmatch.kinds.texts import label_key
+from crowdmatch.models.arrays import Counts
 from crowdmatch.readers.cells import CHOICE_SEPARATOR
 from crowdmatch.readers.lists import NOTHING_HERE
+
+if TYPE_CHECKING:
+    from crowdmatch.models.similarity import Similarity
 
 NOT_AN_OPTION = "this is not among the task's options"
 
 
 class Categorical(Kind[LabelProblem, LabelFit]):
     name, noun = "categorical", "label"
+    baseline = "majority"
     implied_by = "options"
+    takes_transfer_prior = True
 
     def read(self, texts: pl.DataFrame) -> pl.DataFrame:
         return texts.select(pl.col("label").str.strip_chars(), key=label_key(texts["label"]))
@@ -53,9 +62,39 @@ class Categorical(Kind[LabelProblem, LabelFit]):
         )
         return _with_bounding_options(problem) if len(coded.options) else problem
 
+    def similarity(self, problem: LabelProblem) -> "Similarity[LabelProblem]":
+        from crowdmatch.kinds.categorical.models.similarity import LabelSimilarity
+
+        return LabelSimilarity(problem)
+
     def results(self, problem: LabelProblem, fit: LabelFit) -> dict[str, object]:
         label = pl.Series(problem.label_names, dtype=pl.String).gather(fit.label)
         return {"label": label, "confidence": fit.confidence}
+
+    def backing(self, problem: LabelProblem, fit: LabelFit) -> Counts:
+        agrees = problem.label == np.repeat(fit.label, np.diff(problem.starts))
+        return np.bincount(problem.task[agrees], minlength=problem.n_tasks)
+
+    def why(self, result: Mapping[str, Any], answers: pl.DataFrame) -> list[str]:
+        return reasons.why(result, answers)
+
+    def scores(self, rows: pl.DataFrame) -> dict[str, float]:
+        """Precision, recall and F are plain means over the true labels of each category."""
+        key = ["category", "true_label"]
+        called = rows.group_by("category", true_label="label").agg(calls=pl.len())
+        cased = rows.group_by(key).agg(hits=self.is_right.sum(), cases=pl.len())
+        hits, calls, cases = pl.col("hits"), pl.col("calls").fill_null(0), pl.col("cases")
+        means = (
+            cased.join(called, key, "left")
+            .sort(key)
+            .select(
+                precision=(hits / calls.clip(1)).mean(),
+                recall=(hits / cases).mean(),
+                f=(2 * hits / (calls + cases)).mean(),
+            )
+        )
+        usual = super().scores(rows)
+        return {"accuracy": usual["accuracy"], **means.row(0, named=True), **usual}
 
 
 def _with_bounding_options(problem: LabelProblem) -> LabelProblem:

@@ -1,13 +1,23 @@
 """Numbers, as the rest of the package sees them."""
 
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 import polars as pl
 
+from crowdmatch import phrases
 from crowdmatch.kinds.kind import Coded, Kind
+from crowdmatch.kinds.numeric import reasons
 from crowdmatch.kinds.numeric.models.problem import NumberFit, NumberProblem
 from crowdmatch.kinds.numeric.recognition import as_number, holds_numbers
+from crowdmatch.models.arrays import Floats
 from crowdmatch.settings import Settings
 
+if TYPE_CHECKING:
+    from crowdmatch.models.similarity import Similarity
+
+MISS = (pl.col("estimate") - pl.col("true_number")).abs()
 NOT_A_NUMBER = "the category is numeric, and this is not a finite number"
 # Beyond this, squares and sums of answers overflow.
 LARGEST_NUMBER = 1e100
@@ -15,6 +25,13 @@ LARGEST_NUMBER = 1e100
 
 class Numeric(Kind[NumberProblem, NumberFit]):
     name, noun = "numeric", "number"
+    baseline = "mean"
+    credit_is_chance = False
+    least_seconds = None
+    has_unit = True
+    wrong = "well off"
+    stated = pl.lit(0.9)
+    is_right = pl.col("true_number").is_between("low", "high")
 
     def recognises(self, sample: pl.DataFrame, settings: Settings) -> bool | None:
         return holds_numbers(sample["task"], sample["label"], settings)
@@ -33,8 +50,42 @@ class Numeric(Kind[NumberProblem, NumberFit]):
             NumberProblem, number=numbers[coded.value], gold=gold, review=review
         )
 
+    def similarity(self, problem: NumberProblem) -> "Similarity[NumberProblem]":
+        from crowdmatch.kinds.numeric.models.similarity import NumberSimilarity
+
+        return NumberSimilarity(problem)
+
     def results(self, problem: NumberProblem, fit: NumberFit) -> dict[str, object]:
         return {"estimate": fit.estimate, "low": fit.low, "high": fit.high}
+
+    def user_columns(self, fit: NumberFit) -> dict[str, Floats]:
+        return {"error": fit.error, "bias": fit.bias}
+
+    def show(self, label: str | None, number: float | None) -> str:
+        return phrases.number(number)
+
+    def certainty(self, result: Mapping[str, Any]) -> str:
+        return (
+            f"a 90% interval of {phrases.number(result['low'])} to {phrases.number(result['high'])}"
+        )
+
+    def why(self, result: Mapping[str, Any], answers: pl.DataFrame) -> list[str]:
+        return reasons.why(result["estimate"], result["source"], answers)
+
+    def found(self, tasks: str, stated: str, right: str) -> tuple[str, str, str]:
+        return f"Of {tasks}, ", f"{right} lay inside", f" their {stated} interval."
+
+    def shortfall(self, stated: str, right: str) -> str:
+        return f"The {stated} intervals held only {right} of hidden gold numbers."
+
+    def scores(self, rows: pl.DataFrame) -> dict[str, float]:
+        rmse = (MISS**2).mean().sqrt()
+        means = rows.select(rmse=rmse, mae=MISS.mean(), interval_coverage=self.is_right.mean())
+        return means.row(0, named=True)
+
+    def errors(self, expert_accuracy: float) -> tuple[pl.Expr, pl.Expr]:
+        """As a share of its category's mean absolute error, so that categories count alike."""
+        return (MISS / MISS.mean().over("method", "category")).fill_nan(0), pl.lit(0.0)
 
 
 KIND = Numeric()

@@ -6,42 +6,40 @@ answers earn a weight of their own.
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import wraps
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from crowdmatch.models.arrays import Counts
 from crowdmatch.models.dependence.screening import Screening, screen
 from crowdmatch.models.problem import Fit, Problem, rows_of
+from crowdmatch.models.similarity import Similarity
 from crowdmatch.settings import Settings
 
-Given = TypeVar("Given", bound=Problem)
+Compared = TypeVar("Compared", bound=Similarity[Any])
 Fitted = TypeVar("Fitted", bound=Fit)
 
 
-def by_source(method: Callable[[Given, Settings], Fitted]) -> Callable[[Given, Settings], Fitted]:
-    @wraps(method)
-    def fit(problem: Given, settings: Settings) -> Fitted:
-        screening = screen(problem, settings)
-        if not screening.rings and not screening.changes:
-            return replace(method(problem, settings), findings=())
-        source, stand_in, latest = _sources(problem, screening)
-        kept = np.flatnonzero(stand_in == np.arange(len(stand_in)))
-        kept = kept[np.lexsort((source[kept], problem.task[kept]))]
-        used, first, user = np.unique(source[kept], return_index=True, return_inverse=True)
-        reduced = rows_of(problem, kept, problem.user[kept[first]])
-        reduced["user"] = user.astype(np.int32)
-        reduced["starts"] = np.searchsorted(problem.task[kept], np.arange(problem.n_tasks + 1))
-        fitted = method(replace(problem, **reduced), settings)
+def fit_by_source(
+    method: Callable[[Compared, Settings], Fitted], similarity: Compared, settings: Settings
+) -> Fitted:
+    problem, screening = similarity.problem, screen(similarity, settings)
+    if not screening.rings and not screening.changes:
+        return replace(method(similarity, settings), findings=())
+    source, stand_in, latest = _sources(problem, screening)
+    kept = np.flatnonzero(stand_in == np.arange(len(stand_in)))
+    kept = kept[np.lexsort((source[kept], problem.task[kept]))]
+    used, first, user = np.unique(source[kept], return_index=True, return_inverse=True)
+    reduced = rows_of(problem, kept, problem.user[kept[first]])
+    reduced["user"] = user.astype(np.int32)
+    reduced["starts"] = np.searchsorted(problem.task[kept], np.arange(problem.n_tasks + 1))
+    fitted = method(type(similarity)(replace(problem, **reduced)), settings)
 
-        place = np.empty(len(stand_in), np.int64)
-        place[kept] = np.arange(len(kept))
-        whole = rows_of(fitted, place[stand_in], np.searchsorted(used, latest))
-        whole["weight"] /= np.bincount(stand_in)[stand_in]
-        return replace(fitted, **whole, findings=screening.findings, outdated=screening.outdated)
-
-    return fit
+    place = np.empty(len(stand_in), np.int64)
+    place[kept] = np.arange(len(kept))
+    whole = rows_of(fitted, place[stand_in], np.searchsorted(used, latest))
+    whole["weight"] /= np.bincount(stand_in)[stand_in]
+    return replace(fitted, **whole, findings=screening.findings, outdated=screening.outdated)
 
 
 def _sources(problem: Problem, screening: Screening) -> tuple[Counts, Counts, Counts]:

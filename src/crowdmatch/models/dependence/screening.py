@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 
-from crowdmatch.kinds.categorical.models.rings.search import Ring
 from crowdmatch.models.arrays import Codes, Counts, Mask
 from crowdmatch.models.dependence.change_points import Change, find_changes
-from crowdmatch.models.dependence.likeness import likeness
 from crowdmatch.models.problem import Finding, Problem
+from crowdmatch.models.similarity import Ring, Similarity
 from crowdmatch.models.users.proof import Proof
 from crowdmatch.settings import Settings
 
@@ -29,20 +29,23 @@ class Screening:
     """Per answer: its user has changed since."""
 
 
-def screen(problem: Problem, settings: Settings) -> Screening:
+def screen(similarity: Similarity[Any], settings: Settings) -> Screening:
+    problem = similarity.problem
     if not len(problem.user):
         return Screening([], [], (), problem.user, np.zeros(0, np.bool_))
-    like = likeness(problem)
-    rings = [_copiers(problem, like.value, ring) for ring in like.rings()]
+    value = similarity.equal_answers()
+    rings = [_copiers(problem, value, ring) for ring in similarity.rings()]
     changes, outdated = [], np.zeros(len(problem.user), np.bool_)
     if problem.time is not None:
-        changes = find_changes(problem, problem.time, like.credit(settings.expert_accuracy))
+        changes = find_changes(
+            problem, problem.time, similarity.rough_credit(settings.expert_accuracy)
+        )
         since = np.full(problem.n_users, -np.inf)
         since[[change.user for change in changes]] = [change.time for change in changes]
         outdated = problem.time < since[problem.user]
     findings = (*(finding for _, found in rings for finding in found), *map(_changed, changes))
     members = [members for members, _ in rings if len(members) > 1]
-    return Screening(members, changes, findings, like.value, outdated)
+    return Screening(members, changes, findings, value, outdated)
 
 
 def _copiers(problem: Problem, value: Codes, ring: Ring) -> tuple[Counts, list[Finding]]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Codes, Floats, Mask
 from crowdmatch.models.compiled import kernel
 from crowdmatch.models.problem import Fit, Problem
@@ -30,14 +29,9 @@ class Evidence:
     """How many of them, each known to be right or wrong, would say as much about the user."""
 
 
-def has_expert(problem: Problem) -> Mask:
-    """Per task: it has gold or a review."""
-    return problem.has_expert
-
-
-def gather_evidence(problem: Problem, fit: Fit) -> Evidence:
+def gather_evidence(problem: Problem, fit: Fit, credit_is_chance: bool) -> Evidence:
     # An answer that stands alone agrees with itself, which says nothing about its user.
-    checked = has_expert(problem) | (np.diff(problem.starts) > 1)
+    checked = problem.has_expert | (np.diff(problem.starts) > 1)
     freshness = np.empty(0) if problem.freshness is None else problem.freshness
     if fit.outdated is not None:
         freshness = np.where(fit.outdated, 0.0, freshness if len(freshness) else 1.0)
@@ -45,10 +39,8 @@ def gather_evidence(problem: Problem, fit: Fit) -> Evidence:
     _tally(problem.task, problem.user, fit.credit, freshness, checked, sums)
     answers, weight, credit, vagueness = sums.T
     trials = weight * _worth(weight.sum(), credit.sum(), vagueness.sum())
-    # A label that is as likely right as wrong is no trial at all. A number's closeness is a fact.
-    sure_trials = (
-        np.maximum(weight - 4 * vagueness, 0) if isinstance(problem, LabelProblem) else trials
-    )
+    # An answer that is as likely right as wrong is no trial at all, but closeness is a fact.
+    sure_trials = np.maximum(weight - 4 * vagueness, 0) if credit_is_chance else trials
     return Evidence(answers, weight, ratio(credit, weight), trials, sure_trials)
 
 

@@ -7,7 +7,7 @@ from crowdmatch.models.compiled import kernel
 
 
 @kernel
-def favourites(user: Codes, given: Floats, n_users: int) -> Floats:
+def favourites(user: Codes, given: Codes | Floats, n_users: int) -> Floats:
     """Per user, the value of over half their answers, if there is one (Boyer and Moore's vote)."""
     favourite, lead = np.zeros(n_users), np.zeros(n_users)
     for answer in range(len(user)):

@@ -19,7 +19,7 @@ LEAST_KAPPA, LEAST_MEETINGS, SAMPLE_TASKS = 0.15, 20, 50_000
 def constant_users(problem: LabelProblem, candidates: Candidates) -> Mask:
     """Per user. One whose rare departures are often seconded has found a rare class instead."""
     user, n_users, total = problem.user, problem.n_users, max(len(problem.user), 1)
-    favourite = favourites(user, problem.label.astype(np.float64), n_users).astype(np.int32)
+    favourite = favourites(user, problem.label, n_users).astype(np.int32)
     departs = problem.label != favourite[user]
     is_seconded = (candidates.votes > 1)[candidates.chosen]
     answers, varied, seconded = (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crowdmatch.kinds.categorical.models.candidates import NO_SLOT, Candidates
+from crowdmatch.kinds.categorical.models.candidates import Candidates
 from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
 from crowdmatch.models.arrays import Codes, Counts, Floats
 from crowdmatch.models.compiled import kernel
@@ -24,8 +24,7 @@ def verdict(
         problem.starts, candidates.chosen, candidates.starts, candidates.label, candidates.unnamed,
         chance,
     )  # fmt: skip
-    is_gold = candidates.gold != NO_SLOT
-    confidence = np.where(is_gold, 1.0, np.minimum(chance[winner], 1 - LEAST_DOUBT))
+    confidence = np.where(problem.has_gold, 1.0, np.minimum(chance[winner], 1 - LEAST_DOUBT))
     return LabelFit(
         label=candidates.label[winner],
         confidence=confidence,

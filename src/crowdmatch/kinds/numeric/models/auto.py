@@ -11,24 +11,28 @@ import numpy as np
 from crowdmatch.kinds.numeric.models import exact_vote, shared_error
 from crowdmatch.kinds.numeric.models.bounds import among_answers, plausible_centres
 from crowdmatch.kinds.numeric.models.default_answers import earnest_chances
-from crowdmatch.kinds.numeric.models.posterior import Posterior, conclude, known_values
+from crowdmatch.kinds.numeric.models.posterior import Posterior, conclude
 from crowdmatch.kinds.numeric.models.problem import NumberFit, NumberProblem
 from crowdmatch.kinds.numeric.models.ratings import onto_steps, within_ends
 from crowdmatch.kinds.numeric.models.scales import differs, in_scales, task_scales
+from crowdmatch.kinds.numeric.models.similarity import NumberSimilarity
 from crowdmatch.kinds.numeric.models.student_t import fit_crowd
-from crowdmatch.kinds.numeric.models.ties import Ties, find_ties
+from crowdmatch.kinds.numeric.models.ties import Ties
 from crowdmatch.kinds.numeric.models.transform import choose_transform
 from crowdmatch.models.arrays import Mask
-from crowdmatch.models.dependence.merge import by_source
+from crowdmatch.models.dependence.merge import fit_by_source
 from crowdmatch.settings import Settings
 
 CHEAP_AGREEMENT = 1.5
 """The least noise, over the chance that answers to different tasks are equal."""
 
 
-@by_source
 def fit(problem: NumberProblem, settings: Settings) -> NumberFit:
-    ties, known = find_ties(problem), known_values(problem)
+    return fit_by_source(_fit, NumberSimilarity(problem), settings)
+
+
+def _fit(similarity: NumberSimilarity, settings: Settings) -> NumberFit:
+    problem, ties, known = similarity.problem, similarity.ties, similarity.problem.expert
     prior = earnest_chances(problem, ties)
     ties = ties.weighted(prior)
     # A habit says nothing about how far answers disagree, or how often they coincide.

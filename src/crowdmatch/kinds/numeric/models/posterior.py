@@ -58,11 +58,6 @@ class Posterior:
     warnings: tuple[str, ...] = ()
 
 
-def known_values(problem: NumberProblem) -> Floats:
-    """Per task, its gold or review, or NaN."""
-    return np.where(np.isnan(problem.gold), problem.review, problem.gold)
-
-
 def conclude(
     problem: NumberProblem,
     posterior: Posterior,
@@ -81,9 +76,9 @@ def conclude(
             error = error * np.minimum(doubt / (1 - COVERAGE) + LEAST_DOUBT, 1)
     low, high = _interval(posterior, posterior.reach * error)
 
-    known = known_values(problem)
+    known = problem.expert
     wrong = _chance_wrong(problem, posterior, error, settings.expert_accuracy)
-    has_expert = ~np.isnan(known)
+    has_expert = problem.has_expert
     follows = has_expert & (wrong < OVERRULE)
     # Where the expert and the crowd are at odds, the interval holds both and the doubt stays high.
     trusted = has_expert & (wrong <= 1 - COVERAGE)
@@ -128,7 +123,7 @@ def _chance_wrong(
 ) -> Floats:
     """Per task, that its review is wrong. It is 0 without one."""
     wrong = np.zeros(problem.n_tasks)
-    tasks = np.flatnonzero(~np.isnan(problem.review))
+    tasks = np.flatnonzero(problem.has_review)
     answers = np.diff(problem.starts)[tasks]
     distance = in_scales(problem.review[tasks] - posterior.estimate[tasks], posterior.scale[tasks])
     # How much likelier this distance is from a right review than from one that is wildly off.
@@ -152,4 +147,4 @@ def _judge_answers(
     most = TYPICAL * np.exp(user_means(problem, np.log(size + 1e-3 * scale), fresh))
     error = user_means(problem, np.minimum(size, most[problem.user]), fresh)
     bias = user_means(problem, miss, fresh * posterior.weight)
-    return credit, bias, error, task_means(problem, 1 - credit, np.ones(len(credit)))
+    return credit, bias, error, task_means(problem, 1 - credit)

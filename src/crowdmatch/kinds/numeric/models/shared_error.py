@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from crowdmatch.kinds.numeric.models.gold_weights import second_opinion
-from crowdmatch.kinds.numeric.models.posterior import TAIL, Posterior, known_values
+from crowdmatch.kinds.numeric.models.posterior import TAIL, Posterior
 from crowdmatch.kinds.numeric.models.problem import NumberProblem
 from crowdmatch.kinds.numeric.models.regression import Form, calibrate
 from crowdmatch.kinds.numeric.models.scales import FARTHEST, GROSS, in_scales
@@ -52,12 +52,12 @@ def assume(crowd: Crowd, centre: Floats, scale: Floats, transform: Transform) ->
 
 def expert_trust(problem: NumberProblem, settings: Settings) -> Floats:
     """Per task, how much it says about the crowd's error. It is 0 without an expert's value."""
-    expert = ~np.isnan(problem.gold) + settings.expert_accuracy * ~np.isnan(problem.review)
+    expert = problem.has_gold + settings.expert_accuracy * problem.has_review
     if not expert.any():
         return np.zeros(problem.n_tasks)
-    trust = expert * task_means(problem, freshness(problem), np.ones(len(problem.user)))
+    trust = expert * task_means(problem, freshness(problem))
     # Student's t can discard one task in TAIL + 1. If the rest are one value, so is every truth.
-    _, value = np.unique(known_values(problem)[expert > 0], return_inverse=True)
+    _, value = np.unique(problem.expert[expert > 0], return_inverse=True)
     same = np.bincount(value, trust[expert > 0])
     allowed = np.maximum((TAIL - 1) * (same.sum() - same), 1)
     trust[expert > 0] *= (allowed / np.maximum(same, allowed))[value]
@@ -123,7 +123,7 @@ def _forms(
         odds=doubt,
     )
     # A line through two values cannot be checked.
-    if len(np.unique(known_values(problem)[seen])) < 3:
+    if len(np.unique(problem.expert[seen])) < 3:
         return [bias]
     # Among logarithms a unit is an offset, and a slope would only magnify the crowd's blunders.
     line = estimate if posterior.transform is IDENTITY else usual

@@ -23,22 +23,25 @@ from crowdmatch.kinds.categorical.models.auto.vote_fallback import (
     favour_given,
     without_foreign_checks,
 )
-from crowdmatch.kinds.categorical.models.candidates import Candidates, find_candidates
-from crowdmatch.kinds.categorical.models.constant import constant_users
+from crowdmatch.kinds.categorical.models.candidates import Candidates
 from crowdmatch.kinds.categorical.models.decode import verdict
 from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
+from crowdmatch.kinds.categorical.models.similarity import LabelSimilarity
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.dependence.merge import by_source
+from crowdmatch.models.dependence.merge import fit_by_source
 from crowdmatch.settings import Settings
 
 
-@by_source
 def fit(problem: LabelProblem, settings: Settings) -> LabelFit:
-    as_given = find_candidates(problem)
+    return fit_by_source(_fit, LabelSimilarity(problem), settings)
+
+
+def _fit(similarity: LabelSimilarity, settings: Settings) -> LabelFit:
+    problem, as_given = similarity.problem, similarity.candidates
     candidates, misspelt = without_foreign_checks(problem, as_given)
     evidence = candidates.expert_evidence(settings.expert_accuracy)
     is_checked = candidates.has_expert.any()
-    varies = ~constant_users(problem, candidates)[problem.user]
+    varies = ~similarity.is_constant[problem.user]
     model = CrowdModel(problem, candidates, varies, evidence, settings.thread_count)
     posterior = average_forms(problem, candidates, model, first_vote(candidates, varies))
     if is_checked:

@@ -9,17 +9,16 @@ and across the sides must show the same.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from crowdmatch.kinds.categorical.models.candidates import LARGEST_MENU, Candidates
-from crowdmatch.kinds.categorical.models.constant import constant_users
 from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.kinds.categorical.models.rings.membership import Votes, membership
 from crowdmatch.kinds.categorical.models.rings.seeds import propose
 from crowdmatch.kinds.categorical.models.rings.sides import Sides
 from crowdmatch.models.arrays import Counts, Floats, Mask
+from crowdmatch.models.similarity import Ring
 from crowdmatch.models.users.proof import Proof
 
 LEAST_TASKS, LEAST_ANSWERS, MOST_ROUNDS = 20, 2, 4
@@ -39,23 +38,14 @@ VINDICATED, LEAST_DISPUTES = 0.85, 3
 ONE_WAY = 0.9
 
 
-@dataclass(frozen=True)
-class Ring:
-    """Everything is per member."""
-
-    members: Counts
-    log_odds: Floats
-    """How much likelier their answers are as copies than as their own."""
-    disputed: Counts
-    """Their answers that another member gave too, against the other users."""
-
-
-def find_rings(problem: LabelProblem, candidates: Candidates, tasks: Counts) -> list[Ring]:
+def find_rings(
+    problem: LabelProblem, candidates: Candidates, is_constant: Mask, tasks: Counts
+) -> list[Ring]:
     """Going by `tasks`."""
     tasks = tasks[np.diff(problem.starts)[tasks] >= LEAST_ANSWERS]
     if len(tasks) < LEAST_TASKS:
         return []
-    search, rings = _Search(problem, candidates, tasks), list[Ring]()
+    search, rings = _Search(problem, candidates, is_constant, tasks), list[Ring]()
     # One ring may hide another, so the search goes on without those that it has found.
     for turn in range(MOST_ROUNDS):
         found = list(search.round())
@@ -66,10 +56,12 @@ def find_rings(problem: LabelProblem, candidates: Candidates, tasks: Counts) -> 
 
 
 class _Search:
-    def __init__(self, problem: LabelProblem, candidates: Candidates, tasks: Counts) -> None:
+    def __init__(
+        self, problem: LabelProblem, candidates: Candidates, is_constant: Mask, tasks: Counts
+    ) -> None:
         self._problem, self._candidates, self._tasks = problem, candidates, tasks
         # Users who always say the same agree with each other too, without copying.
-        self._may_join = ~constant_users(problem, candidates)
+        self._may_join = ~is_constant
         self._in_pairs = np.median(np.diff(problem.starts)[tasks]) < 3
         self._is_left = np.ones(problem.n_users, np.bool_)
         self._is_train = np.zeros(problem.n_tasks, np.bool_)

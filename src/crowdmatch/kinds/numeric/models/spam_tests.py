@@ -1,0 +1,42 @@
+"""Whether a user's numbers are random or contrary, by their rank correlation with the results."""
+
+import numpy as np
+
+from crowdmatch.models.arrays import Counts, Floats
+from crowdmatch.models.similarity import Verdict
+from crowdmatch.models.users.conduct import (
+    ONE_TEST,
+    RANDOM_SKILL,
+    UNKNOWN_PEERS,
+    Record,
+)
+from crowdmatch.models.users.proof import evidence_below
+
+TRACKING = 0.6
+"""Nobody's numbers are called random unless the others' correlate this much with the results."""
+
+
+def spam_verdict(record: Record, answers: Counts) -> Verdict | None:
+    """A biased or noisy sensor still rises and falls with the truth. A guess does not."""
+    result = record.result[record.problem.task[answers]]
+    place, theirs = record.others_given(answers)
+    own = _rank_correlation(record.given[answers], result)
+    usual = _rank_correlation(theirs, result[place]) if len(place) else UNKNOWN_PEERS
+    trials = record.weight[answers].sum()
+    # Half of one plus a correlation is a share, which the same test can take.
+    log_ratio = float(evidence_below((1 + own) / 2, (1 + usual) / 2, trials))
+    if usual < TRACKING:
+        return None
+    evidence = (
+        f"{len(answers):,} checked numbers have a rank correlation of {own:.2f} with the results, "
+        f"where other users have {usual:.2f}."
+    )
+    if own < -TRACKING and ONE_TEST.below((1 + own) / 2, 0.5, trials):
+        return "contrary", evidence, log_ratio
+    return ("random", evidence, log_ratio) if own <= RANDOM_SKILL * usual else None
+
+
+def _rank_correlation(left: Floats, right: Floats) -> float:
+    from scipy.stats import spearmanr  # Slow to import, and only a suspect needs it.
+
+    return float(spearmanr(left, right).statistic) if np.ptp(left) and np.ptp(right) else 0.0
