@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.errors import CrowdmatchError, describe
-from crowdmatch.inference import flags, quality, reliability, review, truths
+from crowdmatch.inference import flags, pace, quality, reliability, review, truths
 from crowdmatch.inference.fitted import FittedGroup, Group
 from crowdmatch.inference.prior import NO_PRIOR, measure_agreement, priors
 from crowdmatch.inference.problems import cut_groups
@@ -24,6 +24,7 @@ TABLES: dict[str, Callable[[Snapshot, Sequence[FittedGroup], Settings], Frame]] 
     "contributions": lambda snapshot, fitted, _: truths.contributions_table(snapshot, fitted),
     "task_details": lambda snapshot, *_: review.details_table(snapshot),
     **{name: partial(truths.kind_table, table) for name, table in KIND_TABLES.items()},
+    "timings": lambda snapshot, *_: pace.timings_table(snapshot),
     "fits": quality.fits_table,
     "quality": quality.quality_rows,
     "evidence": reliability.evidence_table,

@@ -1,6 +1,7 @@
 """Fit again without some of the gold, to see how the results fare on it."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -9,8 +10,9 @@ import polars as pl
 from crowdmatch.inference.estimate import fit_groups
 from crowdmatch.inference.truths import truths_table
 from crowdmatch.kinds.kind import by_kind
+from crowdmatch.models.compiled import map_in_threads
 from crowdmatch.settings import Settings
-from crowdmatch.staging import Platform, Snapshot
+from crowdmatch.staging import Partition, Platform, Snapshot
 
 LEAST_GOLD = 20
 # For each kind of task, the most that is refitted.
@@ -46,19 +48,23 @@ def held_out_calibration(platform: Platform, settings: Settings) -> pl.DataFrame
         return None
     # Each half of the gold is hidden in turn, unless one refit is all that there is time for.
     halves = 2 if chosen["answers"].sum() <= MOST_ANSWERS else 1
-    results = []
-    for partition in platform.partitions:
+
+    def check(partition: Partition) -> list[pl.DataFrame]:
         own = chosen.with_columns(pl.col("category") - partition.first_category)
         own = own.join(partition.tables["fits"].lazy().collect(), ["category", "kind"], "semi")
-        if own.is_empty():
-            continue
         sample, gold = _sample(partition.snapshot(), own, settings.seed)
-        prior = partition.tables["prior"].lazy().collect()
+        prior, results = partition.tables["prior"].lazy().collect(), []
         for half in range(halves):
             hidden = gold.filter(half=half)
             blind = without_checks(sample, hidden)
             truths = truths_table(blind, fit_groups(blind, prior, settings))
             results.append(truths.join(hidden, on="task_id"))
+        return results
+
+    firsts = [partition.first_category for partition in platform.partitions]
+    holding = np.unique(np.searchsorted(firsts, chosen["category"].to_numpy(), "right") - 1)
+    partitions = [platform.partitions[number] for number in holding]
+    results = chain(*map_in_threads(check, partitions, min(settings.thread_count, 2)))
     stated, is_right = by_kind(lambda kind: kind.stated), by_kind(lambda kind: kind.is_right)
     checks = pl.concat(results).select("task_id", "category", "kind", stated=stated, right=is_right)
     return checks.sort("task_id")

@@ -5,15 +5,18 @@ user's previous page. So answers that share one time, or have only a date, are n
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from crowdmatch.kinds.kind import by_kind
-from crowdmatch.models.compiled import map_in_threads
+from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
+from crowdmatch.models.compiled import kernel, map_in_threads
 from crowdmatch.models.users.proof import Proof
-from crowdmatch.schemas import KIND
-from crowdmatch.staging import Platform
+from crowdmatch.staging import Platform, Snapshot
 
 TIMES_FASTER = 5
 """Too fast is at most the typical user's time over this."""
@@ -24,57 +27,47 @@ FAST_SHARE = 0.75
 LUCKY_SHARE = 0.2
 """The share of pages that an honest user might get through that fast."""
 
-ALIKE = ["category", "kind", "has_start"]
-"""Only times that share these are compared."""
-TIMED = pl.Schema(
-    {
-        "user": pl.Int64(),
-        "page": pl.Int64(),
-        "has_start": pl.Boolean(),
-        "seconds": pl.Float64(),
-        "category": pl.Int32(),
-        "kind": KIND,
-    }
-)
+LIKE = ["category", "kind", "has_start"]
+"""Times are compared only where these are equal."""
 # Users are timed a range at a time, which bounds the memory.
-ROWS_AT_ONCE = 500_000
-MOST_PARTS = 32
+ROWS_AT_ONCE = 750_000
+
+
+def timings_table(snapshot: Snapshot) -> pl.DataFrame:
+    """The dated answers in order of user and time, so that a range of users is quick to read."""
+    answers = snapshot.answers.select("task", "user", "time", "started").drop_nulls("time")
+    answers = _by_user_and_time(answers, runs=False)
+    return answers.drop("task").hstack(snapshot.tasks.select("category", "kind")[answers["task"]])
 
 
 def too_fast(platform: Platform, proof: Proof, threads: int) -> Iterator[tuple[int, int, str, str]]:
     """A user's code, a category's code, the flag and its evidence. Only the window counts."""
-    recent = [
-        partition.scan("answers")
-        .filter(pl.col("time").dt.date() >= platform.window_start)
-        .select(
-            "user",
-            "time",
-            "started",
-            *(
-                pl.lit(column).gather(pl.col("task"))
-                for column in partition.scan("tasks").select("category", "kind").collect()
-            ),
-        )
-        for partition in platform.partitions
-        if platform.is_recent(partition)
-    ]
-    n_users = platform.users.height
-    n_answers = pl.concat(recent).select(pl.len()).collect().item() if recent else 0
-    if not n_answers:
+    recent = [partition for partition in platform.partitions if platform.is_recent(partition)]
+    n_rows = sum(p.tables["timings"].lazy().select(pl.len()).collect().item() for p in recent)
+    if not n_rows:
         return
-    step = -(-n_users // min(1 + n_answers // ROWS_AT_ONCE, MOST_PARTS))
+    in_window = pl.col("time") >= datetime.combine(platform.window_start, datetime.min.time())
 
-    def timed(theirs: pl.Expr) -> pl.DataFrame:
-        return _timed_answers(pl.concat(recent).filter(theirs).collect(), n_users)
+    def read(first: int, end: int) -> pl.LazyFrame:
+        parts = []
+        for partition in recent:
+            # A filter on the partition's own codes lets the scan skip most of the file.
+            low, high = np.searchsorted(partition.users.to_numpy(), [first, end]).tolist()
+            theirs = pl.col("user").is_between(low, high, closed="left")
+            rows = {"timings": partition.tables["timings"].lazy().filter(theirs, in_window)}
+            parts.append(replace(partition, tables=rows).scan("timings"))
+        return pl.concat(parts, rechunk=True)
 
-    def paces(first: int) -> pl.DataFrame:
-        answers = timed(pl.col("user").is_between(first, first + step, closed="left"))
-        return answers.group_by("user", *ALIKE).agg(pace=pl.col("seconds").median())
+    def paces(users: tuple[int, int]) -> pl.DataFrame:
+        timed = _timed_answers(read(*users).collect())
+        return timed.group_by("user", *LIKE).agg(pace=pl.col("seconds").median())
 
-    suspects = _suspects(pl.concat(map_in_threads(paces, range(0, n_users, step), threads)))
+    cuts = np.linspace(0, platform.users.height, 2 + n_rows // ROWS_AT_ONCE, dtype=int).tolist()
+    suspects = _suspects(pl.concat(map_in_threads(paces, pairwise(cuts), threads)))
+    theirs = read(0, cuts[-1]).filter(pl.col("user").is_in(suspects["user"].implode()))
     rows = (
-        timed(pl.col("user").is_in(suspects["user"].implode()))
-        .join(suspects, on=["user", *ALIKE])
+        _timed_answers(theirs.collect(engine="streaming"))
+        .join(suspects, on=["user", *LIKE])
         .group_by(suspects.columns)
         .agg(
             answers=pl.len(),
@@ -102,39 +95,44 @@ def _suspects(paces: pl.DataFrame) -> pl.DataFrame:
         .otherwise((usual / TIMES_FASTER).clip(upper_bound=FAST_GAP))
     )
     return (
-        paces.with_columns(usual=pl.when(pl.len() >= LEAST_USERS).then(pace.median()).over(ALIKE))
+        paces.with_columns(usual=pl.when(pl.len() >= LEAST_USERS).then(pace.median()).over(LIKE))
         .with_columns(limit=limit)
         .filter(pace <= pl.col("limit"))
     )
 
 
-def _timed_answers(answers: pl.DataFrame, n_users: int) -> pl.DataFrame:
-    """Some users' answers that can be timed, each with its `page` and its share of `seconds`."""
-    if answers.is_empty():
-        return pl.DataFrame(schema=TIMED)
-    user, time = (
-        answers["user"].to_numpy().astype(np.int64),
-        answers["time"].to_physical().to_numpy(),
-    )
-    # One key for user and time sorts several times faster than two columns.
-    room = 2**62 // n_users
-    key = user * room + (time - time.min()) // (np.ptp(time) // room + 1)
-    order = np.argsort(key)
-    firsts = np.flatnonzero(np.diff(key[order], prepend=-1))
-    sizes = np.diff(firsts, append=len(key))
+def _by_user_and_time(answers: pl.DataFrame, runs: bool) -> pl.DataFrame:
+    """One key sorts several times faster than two columns, and faster still from sorted `runs`."""
+    user, time = answers["user"].to_numpy(), answers["time"].to_physical().to_numpy()
+    if not len(user) or (span := int(np.ptp(time)) + 1) * (int(np.ptp(user)) + 1) >= 2**63:
+        return answers.sort("user", "time")
+    key = (user - user.min()) * np.int64(span) + (time - time.min())
+    return answers[np.argsort(key, kind="stable" if runs else None)]
 
-    user, end = user[order[firsts]], time[order[firsts]]
-    started = answers["started"].fill_null(answers["time"]).to_physical().to_numpy()
-    start = np.minimum.reduceat(started[order], firsts)
-    has_start = start < end
-    previous = np.where(np.diff(user, prepend=-1) == 0, np.roll(end, 1), np.nan)
-    pages = pl.DataFrame(
-        {
-            "user": user,
-            "page": np.arange(len(firsts)),
-            "has_start": has_start,
-            "seconds": (end - np.where(has_start, start, previous)) / 1e6 / sizes,
-        }
-    )
-    tasks = answers.select("category", "kind")[order]
-    return pages[np.repeat(np.arange(len(firsts)), sizes)].hstack(tasks).drop_nans("seconds")
+
+def _timed_answers(answers: pl.DataFrame) -> pl.DataFrame:
+    """Some users' answers that can be timed, each with its `page` and its share of `seconds`."""
+    answers = _by_user_and_time(answers, runs=True)
+    answers = answers.with_columns(pl.col("started").fill_null(pl.col("time")))
+    arrays = (answers[name].to_physical().to_numpy() for name in ("user", "time", "started"))
+    page, has_start, seconds = _time_pages(*arrays)
+    timed = answers.with_columns(page=page, has_start=has_start, seconds=seconds)
+    return timed.drop("time", "started").drop_nans("seconds")
+
+
+@kernel
+def _time_pages(user: Codes, time: Counts, started: Counts) -> tuple[Counts, Mask, Floats]:
+    page, has_start = np.empty(len(user), np.int64), np.empty(len(user), np.bool_)
+    seconds, first, start = np.empty(len(user)), 0, 0
+    for last in range(len(user)):
+        start = started[last] if last == first else min(start, started[last])
+        if last + 1 < len(user) and user[last + 1] == user[last] and time[last + 1] == time[last]:
+            continue
+        follows = first > 0 and user[first - 1] == user[first]
+        gap = time[last] - time[first - 1] if follows else np.nan
+        taken = time[last] - start if start < time[last] else gap
+        for row in range(first, last + 1):
+            page[row], has_start[row] = first, start < time[last]
+            seconds[row] = taken / 1e6 / (last + 1 - first)
+        first = last + 1
+    return page, has_start, seconds

@@ -12,24 +12,26 @@ import polars as pl
 
 from crowdmatch.inference.fitted import FittedGroup
 from crowdmatch.inference.quality import fading
+from crowdmatch.inference.user_rows import Arrays, UserRows
 from crowdmatch.kinds.kind import by_kind
-from crowdmatch.models.arrays import Floats
+from crowdmatch.models.arrays import Counts, Floats
 from crowdmatch.models.users.cells import Cells
 from crowdmatch.models.users.evidence import Evidence, gather_evidence
 from crowdmatch.models.users.factorisation import factorise
 from crowdmatch.models.users.scale import finishing_chance, share_interval, standing
-from crowdmatch.models.users.skills import fit_skills, predict_skills
+from crowdmatch.models.users.skills import Skills, fit_skills, predict_skills
 from crowdmatch.schemas import KIND, RELIABILITY
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Platform, Snapshot
 
-FADED = 1e-9
-"""Evidence worth fewer answers than this is none."""
 ROWS_AT_ONCE = 250_000
 
 KEY = ["category", "kind"]
 SUMS = [field.name for field in fields(Evidence)]
-FIGURES = dict.fromkeys([*SUMS, "error", "bias", "expertise"], pl.Float64)
+OPTIONAL = ["error", "bias", "expertise"]
+FIGURES: dict[str, pl.DataType] = dict.fromkeys(SUMS, pl.Float32()) | dict.fromkeys(
+    OPTIONAL, pl.Float64()
+)
 EVIDENCE = pl.Schema([("category", pl.Int32), ("kind", KIND), ("user", pl.Int32), *FIGURES.items()])
 
 
@@ -63,6 +65,7 @@ def evidence_table(
         )
         .drop("wrong")
         .sort(*KEY, "user")
+        .cast(EVIDENCE)
     )
 
 
@@ -71,33 +74,25 @@ class Reliability:
 
     def __init__(self, platform: Platform, settings: Settings) -> None:
         self._user_ids, self._categories = platform.users["user_id"], platform.categories
-        evidence = platform.scan("evidence")
-        worked = evidence.group_by(KEY).agg(pl.sum("answers"), pl.median("error"))
-        self._columns = (
-            pl.LazyFrame({"category": np.arange(len(platform.categories), dtype=np.int32)})
-            .join(worked, on="category", how="left")
-            .sort(KEY)
-            .with_columns(
-                pl.col("answers").fill_null(0), column=pl.int_range(pl.len(), dtype=pl.Int32)
-            )
-            .collect()
-        )
-        columns = self._columns.select(*KEY, "column").join(fading(platform, settings), KEY, "left")
-        self._evidence = (
-            evidence.join(columns.lazy(), on=KEY)
-            .with_columns(pl.col("checked", "trials", "sure_trials") * pl.col("kept").fill_null(1))
-            .drop(*KEY, "kept")
-            .sort("user", "column")
-            .collect()
-        )
-        self._completions = platform.scan("completions").sort("user").collect()
-        self._model = fit_skills(*self._checked(self._evidence, len(self._user_ids)))
-        self._imputed_q, self.converged = None, True
+        self._columns = columns = _columns(platform, settings)
+        self._category = columns["category"].to_numpy()
+        step = max(ROWS_AT_ONCE // max(columns.height, 1), 1)
+        users = range(len(self._user_ids) if columns.height else 0)
+        self._blocks = [users[first : first + step] for first in users[::step]]
+        keys, kept = _key(columns), columns["kept"].to_numpy()
+
+        def faded(rows: pl.DataFrame) -> pl.DataFrame:
+            column = np.searchsorted(keys, _key(rows)).astype(np.int32)
+            weights = pl.col("checked", "trials", "sure_trials") * pl.Series(kept[column])
+            return rows.drop(KEY).with_columns(weights, column=column)
+
+        self._evidence = UserRows(platform, "evidence", faded, OPTIONAL)
+        self._completions = UserRows(platform, "completions", lambda rows: rows.cast(pl.Int32))
+        self._model = fit_skills([self._cells(users) for users in self._blocks], columns.height)
+        self._q, self.converged = None, True
         """False when the imputation stopped at its cap on steps."""
-        if settings.method == "urp" and self._evidence["expertise"].count():
-            self._imputed_q, self.converged = _impute_q(
-                self._expertise(self._evidence, len(self._user_ids)), settings
-            )
+        if settings.method == "urp" and "expertise" in (evidence := self._evidence.of(users)):
+            self._q, self.converged = _impute_q(self._expertise(evidence, len(users)), settings)
 
     def table(self) -> pl.DataFrame:
         """In order of user, then category, so that each column reshapes to a matrix."""
@@ -105,23 +100,21 @@ class Reliability:
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         """The table, some whole users at a time. There is no block if it has no rows."""
-        if n_categories := len(self._categories):
-            step = max(ROWS_AT_ONCE // n_categories, 1)
-            for first in range(0, len(self._user_ids), step):
-                yield self._block(first, min(first + step, len(self._user_ids)))
+        return map(self._rows, self._blocks)
 
-    def _block(self, first: int, end: int) -> pl.DataFrame:
-        def theirs(rows: pl.DataFrame) -> pl.DataFrame:
-            start, stop = rows["user"].search_sorted(pl.Series([first, end], dtype=pl.Int32))
-            return rows[start:stop].with_columns(pl.col("user") - first)
+    def _cells(self, users: range) -> tuple[Cells, Evidence]:
+        rows = self._evidence.of(users)
+        cells = Cells(rows["user"], rows["column"], (len(users), self._columns.height))
+        return cells, Evidence(*(rows[name] for name in SUMS))
 
-        evidence, completions = theirs(self._evidence), theirs(self._completions)
-        n_users, n_categories = shape = end - first, len(self._categories)
+    def _rows(self, users: range) -> pl.DataFrame:
+        evidence, completions = self._evidence.of(users), self._completions.of(users)
+        n_users, n_categories = shape = len(users), len(self._categories)
         finished, abandoned = (
             _matrix(completions, name, np.zeros(shape), "category")
             for name in ("finished", "abandoned")
         )
-        matrices = self._from_answers(evidence, n_users)
+        matrices = self._from_answers(evidence, predict_skills(self._model, *self._cells(users)))
         finishing = finishing_chance(finished, abandoned)
         for name in ("reliability", "low", "high"):
             matrices[name] *= finishing
@@ -129,30 +122,23 @@ class Reliability:
             matrices["completion_ratio"] = finished / (finished + abandoned)
         matrices["abandoned"] = abandoned
         imputed = abandoned == 0
-        category = self._columns["category"].to_numpy()[evidence["column"].to_numpy()]
-        imputed[evidence["user"].to_numpy(), category] = False
-        if evidence["expertise"].count():
+        imputed[evidence["user"], self._category[evidence["column"]]] = False
+        if "expertise" in evidence:
             matrices["expertise"] = self._expertise(evidence, n_users)
-        if self._imputed_q is not None:
-            q = self._imputed_q[first:end]
+        if self._q is not None:
+            q = self._q[users.start : users.stop]
             matrices |= _as_urp(np.where(np.isnan(q), finishing, q), matrices)
         table = pl.DataFrame({name: m.ravel() for name, m in matrices.items()}, nan_to_null=True)
         row = pl.int_range(pl.len(), dtype=pl.UInt32)
         table = table.with_columns(
-            user_id=pl.lit(self._user_ids[first:end]).gather(row // n_categories),
+            user_id=pl.lit(self._user_ids).gather(users.start + row // n_categories),
             category=pl.lit(self._categories).gather(row % n_categories),
             imputed=imputed.ravel(),
         )
         return RELIABILITY.conform(table)
 
-    def _checked(self, evidence: pl.DataFrame, n_users: int) -> tuple[Cells, Evidence]:
-        rows = evidence.select("user", "column", *SUMS).filter(pl.col("checked") > FADED)
-        user, column, *sums = (series.to_numpy() for series in rows)
-        return Cells(user, column, (n_users, self._columns.height)), Evidence(*sums)
-
-    def _from_answers(self, evidence: pl.DataFrame, n_users: int) -> dict[str, Floats]:
+    def _from_answers(self, evidence: Arrays, skills: Skills) -> dict[str, Floats]:
         """The columns that follow from answers alone, as matrices with NaN for null."""
-        skills = predict_skills(self._model, *self._checked(evidence, n_users))
         shape = skills.share.shape
         answers = _matrix(evidence, "answers", np.zeros(shape))
         low, high = share_interval(skills)
@@ -170,9 +156,9 @@ class Reliability:
         if shape[1] == len(self._categories):
             return {**scores, **facts, "answers": answers}
         # A category's kinds are blended by how much the user did of each.
-        category = self._columns["category"].to_numpy()
+        category = self._category
         firsts = np.flatnonzero(np.diff(category, prepend=-1))
-        everyones = self._columns["answers"].to_numpy() + FADED
+        everyones = self._columns["answers"].to_numpy() + 1e-9
         weight = answers + everyones / np.bincount(category, everyones)[category]
         weight /= np.add.reduceat(weight, firsts, axis=1)[:, category]
         sums = {name: weight * score for name, score in scores.items()} | {"answers": answers}
@@ -180,20 +166,40 @@ class Reliability:
             name: np.fmax.reduceat(m, firsts, axis=1) for name, m in facts.items()
         }
 
-    def _expertise(self, evidence: pl.DataFrame, n_users: int) -> Floats:
+    def _expertise(self, evidence: Arrays, n_users: int) -> Floats:
         """Where a user has it for several kinds of a category, the kind with more answers wins."""
-        columns = self._columns.select("category", "answers")[evidence["column"]]
-        rows = columns.hstack(evidence.select("user", "expertise")).sort(
-            "answers", maintain_order=True
-        )
-        nothing = np.full((n_users, len(self._categories)), np.nan)
-        return _matrix(rows, "expertise", nothing, "category")
+        order = np.argsort(self._columns["answers"].to_numpy()[evidence["column"]], kind="stable")
+        rows = {name: evidence[name][order] for name in ("user", "column", "expertise")}
+        rows["column"] = self._category[rows["column"]]
+        return _matrix(rows, "expertise", np.full((n_users, len(self._categories)), np.nan))
 
 
-def _matrix(rows: pl.DataFrame, name: str, default: Floats, column: str = "column") -> Floats:
+def _key(rows: pl.DataFrame) -> Counts:
+    """A number that rises with category, then kind."""
+    kind = rows["kind"].to_physical().fill_null(0).to_numpy()
+    return np.asarray(rows["category"].to_numpy() * np.int64(len(KIND.categories)) + kind)
+
+
+def _columns(platform: Platform, settings: Settings) -> pl.DataFrame:
+    """Row `column`: category, kind, all its `answers`, the median `error`, and the share `kept`."""
+    figures = pl.col("answers").cast(pl.Int64).sum(), pl.median("error")
+    worked = pl.concat(
+        p.scan("evidence").group_by(KEY).agg(figures).collect() for p in platform.partitions
+    )
+    return (
+        pl.DataFrame({"category": np.arange(len(platform.categories), dtype=np.int32)})
+        .join(worked, on="category", how="left")
+        .join(fading(platform, settings), on=KEY, how="left")
+        .with_columns(pl.col("answers").fill_null(0), pl.col("kept").fill_null(1).cast(pl.Float32))
+        .sort(KEY)
+    )
+
+
+def _matrix(rows: Arrays, name: str, default: Floats, column: str = "column") -> Floats:
     """`default`, overwritten where the rows have a value."""
-    user, place, value = (x.to_numpy() for x in rows.select("user", column, name).drop_nulls())
-    default[user, place] = value
+    if name in rows:
+        given = np.flatnonzero(~np.isnan(rows[name]))
+        default[rows["user"][given], rows[column][given]] = rows[name][given]
     return default
 
 

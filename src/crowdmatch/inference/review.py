@@ -1,6 +1,7 @@
 """Which tasks an expert should check first, and why."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ from crowdmatch.kinds.kind import by_kind
 from crowdmatch.models.arrays import Counts, Floats, Mask
 from crowdmatch.schemas import REVIEW_QUEUE, TASK_DETAILS
 from crowdmatch.settings import Settings
-from crowdmatch.staging import Platform, Snapshot
+from crowdmatch.staging import Partition, Platform, Snapshot
 from crowdmatch.staging.options import OPTION_JOINER
 
 DEFAULT_SHARE, LEAST_DEFAULT = 0.05, 20
@@ -44,32 +45,33 @@ def facts_table(_: Snapshot, fitted: Sequence[FittedGroup], settings: Settings) 
 
 def review_queue(platform: Platform, settings: Settings) -> pl.DataFrame:
     """Only the priorities are read whole. The rest is read a partition at a time."""
-    parts = [
-        partition.scan("review_facts").select("priority", "checked").collect()
-        for partition in platform.partitions
-    ]
-    ends = np.cumsum([part.height for part in parts])
-    unchecked = sum(int((~part["checked"]).sum()) for part in parts)
-    priority = np.concatenate([part["priority"].to_numpy() for part in parts])
-    del parts
+    priorities, unchecked = [], 0
+    for partition in platform.partitions:
+        facts = partition.scan("review_facts").select("priority", "checked").collect()
+        priorities.append(facts["priority"].to_numpy(writable=True))
+        unchecked += int((~facts["checked"]).sum())
+    starts = [0, *accumulate(len(part) for part in priorities[:-1])]
+    priority = np.concatenate(priorities)
+    del priorities
     rows, is_audit = _choose(priority, _budget(unchecked, settings), settings)
-    if not len(rows):
-        return REVIEW_QUEUE.empty()
-    queue, order = [], np.argsort(rows)
-    by_partition = np.split(order, np.searchsorted(rows[order], ends[:-1]))
-    for partition, start, places in zip(
-        platform.partitions, [0, *ends], by_partition, strict=False
-    ):
-        if len(places):
-            truths = partition.scan("truths").select(
-                "task_id", "category", "kind", "label", "estimate"
-            )
-            tasks = truths.collect().hstack(partition.scan("review_facts").collect())
-            chosen = tasks[rows[places] - start].with_columns(
-                rank=places + 1, audit=is_audit[places]
-            )
-            queue.append(REVIEW_QUEUE.conform(chosen.with_columns(reason=_reason(settings))))
+    queue = [REVIEW_QUEUE.empty()]
+    for partition, start, places in _by_partition(platform, rows, starts):
+        truths = partition.scan("truths").select("task_id", "category", "kind", "label", "estimate")
+        tasks = truths.collect().hstack(partition.scan("review_facts").collect())
+        chosen = tasks[rows[places] - start].with_columns(rank=places + 1, audit=is_audit[places])
+        queue.append(REVIEW_QUEUE.conform(chosen.with_columns(reason=_reason(settings))))
     return pl.concat(queue).sort("rank")
+
+
+def _by_partition(
+    platform: Platform, numbers: Counts, starts: Sequence[int]
+) -> Iterator[tuple[Partition, int, Counts]]:
+    """Each partition whose range holds some of the `numbers`, its start, and their places."""
+    order = np.argsort(numbers)
+    pieces = np.split(order, np.searchsorted(numbers[order], starts[1:]))
+    return (
+        found for found in zip(platform.partitions, starts, pieces, strict=True) if len(found[2])
+    )
 
 
 def _facts(group: FittedGroup, settings: Settings) -> dict[str, NDArray[np.generic]]:
@@ -113,7 +115,8 @@ def _choose(priority: Floats, budget: int, settings: Settings) -> tuple[Counts, 
     is_audit = np.diff(np.minimum(due, wanted - length)) > 0
     rows, n_best = np.empty(length, np.int64), length - int(is_audit.sum())
     if n_best:
-        best = np.flatnonzero(priority >= -np.partition(-priority, n_best - 1)[n_best - 1])
+        least = np.partition(priority, wanted - n_best)[wanted - n_best]  # NaN sorts last.
+        best = np.flatnonzero(priority >= least)
         rows[~is_audit] = best[np.argsort(-priority[best], kind="stable")[:n_best]]
         is_left[rows[~is_audit]] = False
     rows[is_audit] = random.choice(np.flatnonzero(is_left), length - n_best, replace=False)
@@ -182,5 +185,14 @@ def details_table(snapshot: Snapshot) -> pl.DataFrame:
 
 
 def task_details(platform: Platform, queue: pl.DataFrame) -> pl.DataFrame:
-    queued = platform.scan("task_details").join(queue.lazy(), on="task_id", how="semi")
-    return queued.collect(engine="streaming").sort("task_id")
+    """The details of the tasks in the queue. Partitions without any are not read."""
+    codes = platform.categories.search_sorted(queue["category"]).to_numpy()
+    parts = [
+        partition.scan("task_details")
+        .filter(pl.col("task_id").is_in(queue["task_id"].gather(rows).implode()))
+        .collect()
+        for partition, _, rows in _by_partition(
+            platform, codes, [p.first_category for p in platform.partitions]
+        )
+    ]
+    return pl.concat([TASK_DETAILS.empty(), *parts]).sort("task_id")

@@ -30,12 +30,11 @@ def heat_map(reliability: pl.LazyFrame) -> HeatMap | None:
     # The top of the interval is low only for users who are surely weak.
     weight = pl.col("answers") + 1
     at_best = ((pl.col("high") * weight).sum() / weight.sum()).round(6)
-    users, categories, sizes = pl.collect_all(
-        [
-            evidence.group_by("user_id").agg(pl.col("answers").sum(), at_best=at_best, n=pl.len()),
-            reliability.group_by("category").agg(pl.col("answers").sum(), users=pl.len()),
-            reliability.select(pl.col("imputed").mean()),
-        ]
+    users = (
+        evidence.group_by("user_id").agg(pl.sum("answers"), at_best=at_best, n=pl.len()).collect()
+    )
+    categories = (
+        reliability.group_by("category").agg(pl.sum("answers", "imputed"), users=pl.len()).collect()
     )
     if users.is_empty():
         return None
@@ -63,7 +62,7 @@ def heat_map(reliability: pl.LazyFrame) -> HeatMap | None:
         },
         all_users=by_work["users"][0],
         all_categories=categories.height,
-        imputed_share=sizes.item(),
+        imputed_share=int(categories["imputed"].sum()) / int(categories["users"].sum()),
     )
 
 

@@ -20,24 +20,32 @@ _DOUBT = 1 - pl.col("confidence")
 
 def by_category(quality: pl.LazyFrame, truths: pl.LazyFrame, reliability: pl.LazyFrame) -> Listing:
     """The rows of `quality`, with more about each. Those with the most tasks first."""
-    results = truths.group_by("category", "kind").agg(
-        pl.col("answers").sum(),
-        pl.col("settled").mean(),
-        half_width=((pl.col("high") - pl.col("low")) / 2).filter(source="crowd").median(),
+    both, worked = ["category", "kind"], reliability.filter(pl.col("answers") > 0)
+    intervals = truths.filter(source="crowd").with_columns(
+        half_width=(pl.col("high") - pl.col("low")) / 2
     )
-    users = (
-        reliability.filter(pl.col("answers") > 0)
-        .group_by("category")
-        .agg(pl.col("accuracy", "error").median(), users=pl.len())
-    )
+    rows = quality.sort("tasks", *both, descending=[True, False, False]).collect()
+    for query in (
+        truths.group_by(both).agg(pl.sum("answers"), pl.mean("settled")),
+        worked.group_by("category").agg(users=pl.len()),
+        _median(intervals, "half_width", both),
+        *(_median(worked, name, ["category"]) for name in ("accuracy", "error")),
+    ):
+        found = query.collect()
+        rows = rows.join(
+            found, [key for key in both if key in found], "left", maintain_order="left"
+        )
     has_accuracy = by_kind(lambda kind: pl.lit(kind.credit_is_chance))
-    rows = (
-        quality.join(results, on=["category", "kind"])
-        .join(users, on="category", how="left")
-        .with_columns(pl.when(has_accuracy).then(pl.col("expected_error", "accuracy")))
-        .sort("tasks", "category", "kind", descending=[True, False, False])
-    )
-    return Listing.of(rows.collect(), MOST_CATEGORIES)
+    rows = rows.with_columns(pl.when(has_accuracy).then(pl.col("expected_error", "accuracy")))
+    return Listing.of(rows, MOST_CATEGORIES)
+
+
+def _median(rows: pl.LazyFrame, name: str, by: list[str]) -> pl.LazyFrame:
+    """To four digits, which is plenty. It counts values, where an exact one holds every row."""
+    value, excess = pl.col(name), pl.col("len").cum_sum() - pl.col("len").sum() / 2
+    counts = rows.drop_nulls(name).group_by(*by, value.round_sig_figs(4)).len().sort(name)
+    middle = (value.filter(excess >= 0).first() + value.filter(excess > 0).first()) / 2
+    return counts.group_by(by).agg(middle)
 
 
 @dataclass(frozen=True)
@@ -53,20 +61,24 @@ def review_budget(truths: pl.LazyFrame, queue: pl.DataFrame, accuracy: float) ->
     `accuracy` is the experts'. None when no label is left to review.
     """
     labels = truths.filter(pl.col("confidence").is_not_null())
-    is_queued = pl.col("task_id").is_in(queue["task_id"].implode())
-    doubts = labels.select("task_id", doubt=_DOUBT, unchecked=pl.col("source") == "crowd").collect()
-    queued = queue.select("task_id").join(doubts, on="task_id", maintain_order="left")["doubt"]
-    others = doubts.filter("unchecked", ~is_queued)["doubt"].sort(descending=True)
-    in_order = pl.concat([queued, others]).to_numpy()
+    n_labels, total = labels.select(pl.len(), _DOUBT.sum().round(6)).collect().row(0)
+    ranks = queue.lazy().select("task_id", "rank")
+    queued = labels.join(ranks, "task_id").sort("rank").select(_DOUBT).collect().to_series()
+    unchecked = labels.filter(source="crowd").join(ranks, "task_id", "anti")
+    others = unchecked.select(_DOUBT).collect().to_series()
+    in_order = pl.concat([queued, others], rechunk=False).to_numpy(writable=True)
     if not len(in_order):
         return None
-    removed = np.maximum(in_order - (1 - accuracy), 0)
-    wrong = np.maximum(doubts["doubt"].sum() - np.concatenate([[0], np.cumsum(removed)]), 0)
+    in_order[len(queued) :][::-1].sort()
+    last = max(math.ceil(BUDGETS[-1] * len(in_order)), len(queued))
+    removed = np.maximum(in_order[:last] - (1 - accuracy), 0).cumsum()
+
+    def wrong(reviews: int) -> float:
+        return float(max(total - (removed[reviews - 1] if reviews else 0), 0))
 
     def at(reviews: int) -> charts.Point:
-        return reviews / len(in_order), wrong[reviews] / doubts.height
+        return reviews / len(in_order), wrong(reviews) / n_labels
 
-    last = max(math.ceil(BUDGETS[-1] * len(in_order)), len(queued))
     chart = charts.curve(
         "Expected error against review budget",
         [at(reviews) for reviews in _spaced(last)],
@@ -75,7 +87,7 @@ def review_budget(truths: pl.LazyFrame, queue: pl.DataFrame, accuracy: float) ->
         mark=at(len(queued)),
     )
     steps = [
-        {"share": at(n)[0], "reviews": n, "wrong": round(wrong[n]), "error": at(n)[1]}
+        {"share": at(n)[0], "reviews": n, "wrong": round(wrong(n)), "error": at(n)[1]}
         for n in sorted({round(share * len(in_order)) for share in BUDGETS})
     ]
     return Budget(chart, steps)

@@ -1,21 +1,26 @@
 """Each user's share of right answers in every category, from all that they did anywhere.
 
-    share[i, c] = mean[c] + loading[c] . trait[i] + own[i, c]
+    score[i, c] = (share[i, c] - centre[c]) / sqrt(centre[c] * (1 - centre[c]))
+                = offset[c] + loading[c] . trait[i] + own[i, c] + noise[i, c]
 
-A few standard normal traits carry what categories have in common, and `own` is the rest. A share
-is seen through binomial noise. This is factor analysis with missing cells, fitted by EM. The
-first trait is general care: until users' records say otherwise, it links all categories.
+A few standard normal traits carry what categories have in common, `own` is the rest, and `noise`
+is binomial. This is factor analysis with missing cells, fitted by EM. The first trait is general
+care: until users' records say otherwise, it links all categories.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from crowdmatch.models.arrays import Floats
+from crowdmatch.models.arrays import Codes, Counts, Floats
+from crowdmatch.models.compiled import kernel
 from crowdmatch.models.users.cells import Cells, outer, products, solve_each
 from crowdmatch.models.users.evidence import Evidence
 
-MAX_TRAITS = 4
+TRAITS = 4
+"""Those that a platform has too few categories for start with no loading, and so keep none."""
 ROUNDS = 16
 # What is assumed of a platform before its users are seen, and how many users that is worth.
 PRIOR_MEAN = 0.7
@@ -24,11 +29,25 @@ PRIOR_SPREAD = 0.35
 PRIOR_USERS = 3.0
 LOADING_SPREAD = 0.15
 LEAST_OWN_VARIANCE = 0.003
-LEAST_DOUBT = 0.01
-"""The least variance of a prediction. The variances are themselves only estimates."""
+LEAST_VARIANCE = 0.01
+"""That of a prediction. The variances are themselves only estimates."""
 EDGE = 0.005
 OWN_RECORD = 10
 """Checked answers from which a user is rated no higher than their own share."""
+
+Block = tuple[Cells, Evidence]
+"""Some whole users, in order of user and category. A cell without trials counts for nothing."""
+
+
+class SkillModel(NamedTuple):
+    """Per category."""
+
+    centre: Floats
+    offset: Floats
+    loading: Floats
+    own_variance: Floats
+    sureness: Floats
+    """Vague credit hides how much users differ, so a prior's strength is multiplied by this."""
 
 
 @dataclass(frozen=True)
@@ -47,148 +66,179 @@ class Skills:
     """Per category, the share of its average user."""
 
 
-@dataclass(frozen=True)
-class SkillModel:
-    """Per category. Shares are in units of a single answer's standard deviation."""
-
-    centre: Floats
-    sureness: Floats
-    loading: Floats
-    offset: Floats
-    own_variance: Floats
-
-
-@dataclass(frozen=True)
-class _Traits:
-    """Per user, a normal posterior."""
-
-    mean: Floats
-    covariance: Floats
-
-
-def fit_skills(cells: Cells, seen: Evidence) -> SkillModel:
-    """Every cell has some checked answers."""
-    share, trials = seen.share, seen.trials
-    centre = _category_means(cells, share, trials)
-    unit = np.sqrt(centre * (1 - centre))
-    score = (share - centre[cells.column]) / unit[cells.column]
-    model = _first_model(cells, score, trials, centre)
+def fit_skills(blocks: Sequence[Block], n_categories: int) -> SkillModel:
+    """Sums run cell by cell, so the size of the blocks changes no bit."""
+    model = _first_model(blocks, n_categories)
     for _ in range(ROUNDS):
-        noise = _noise(cells, model, trials)
-        model = _improve(cells, score, noise, model, _infer_traits(cells, score, noise, model))
-    sureness = np.sqrt((cells.column_sums(seen.sure_trials) + 1) / (cells.column_sums(trials) + 1))
-    return replace(model, sureness=sureness)
+        moments, excess = _no_sums(n_categories)
+        for block in blocks:
+            _e_step(model, *block, moments, excess)
+        model = _m_step(model, moments, excess)
+    return model
 
 
 def predict_skills(model: SkillModel, cells: Cells, seen: Evidence) -> Skills:
-    share, trials, centre = seen.share, seen.trials, model.centre
-    unit = np.sqrt(centre * (1 - centre))
-    score = (share - centre[cells.column]) / unit[cells.column]
-    mean, variance = _predict(cells, score, _noise(cells, model, trials), model)
+    traits, covariance = _e_step(model, cells, seen, *_no_sums(cells.shape[1]))
+    mean = model.offset + products(traits, model.loading)
+    variance = products(*(x.reshape(-1, TRAITS**2) for x in (covariance, outer(model.loading))))
+    # Each cell is first predicted from the user's other categories alone.
+    at, trials = (cells.row, cells.column), seen.trials
+    own_variance, noise = model.own_variance[cells.column], _noise(model)[cells.column]
+    leverage = variance[at] * trials / (own_variance * trials + noise)
+    mean[at] = (mean[at] - leverage * _score(model.centre, cells, seen)) / (1 - leverage)
+    variance[at] /= 1 - leverage
 
-    # Each prediction becomes a beta prior, which the cell's own answers then update.
-    posterior = np.clip(centre + unit * mean, EDGE, 1 - EDGE)
-    strength = np.maximum(1 / variance - 1, 1)
-    at = cells.row, cells.column
-    posterior[at] += (share - posterior[at]) * trials / (strength[at] + trials)
-    # Vague credit also hides how much users differ, so the prior is less sure than it looks.
+    # That prediction becomes a beta prior, which the cell's own answers then update.
+    unit = _unit(model.centre)
+    posterior = np.clip(model.centre + unit * mean, EDGE, 1 - EDGE)
+    strength = np.maximum(1 / np.maximum(variance + model.own_variance, LEAST_VARIANCE) - 1, 1)
+    posterior[at] += (seen.share - posterior[at]) * trials / (strength[at] + trials)
     strength *= model.sureness
     strength[at] += seen.sure_trials
 
-    earned = posterior.copy()
-    earned[at] -= (
-        np.maximum(posterior[at] - share, 0) * np.minimum(seen.checked / OWN_RECORD, 1) ** 2
-    )
-    return Skills(
-        posterior, earned, strength, np.clip(centre + unit * model.offset, EDGE, 1 - EDGE)
-    )
+    earned, lift = posterior.copy(), np.maximum(posterior[at] - seen.share, 0)
+    earned[at] -= lift * np.minimum(seen.checked / OWN_RECORD, 1) ** 2
+    average = np.clip(model.centre + unit * model.offset, EDGE, 1 - EDGE)
+    return Skills(posterior, earned, strength, average)
 
 
-def _category_means(cells: Cells, share: Floats, trials: Floats) -> Floats:
-    weight = trials / (trials + PRIOR_SPREAD**-2)
-    right, users = cells.column_sums(weight * share), cells.column_sums(weight)
-    overall = (right.sum() + PRIOR_USERS * PRIOR_MEAN) / (users.sum() + PRIOR_USERS)
-    means: Floats = (right + PRIOR_USERS * overall) / (users + PRIOR_USERS)
-    return np.clip(means, EDGE, 1 - EDGE)
+def _unit(centre: Floats) -> Floats:
+    return np.sqrt(centre * (1 - centre))
 
 
-def _first_model(cells: Cells, score: Floats, trials: Floats, centre: Floats) -> SkillModel:
+def _score(centre: Floats, cells: Cells, seen: Evidence) -> Floats:
+    return (seen.share - centre[cells.column]) / _unit(centre)[cells.column]
+
+
+def _noise(model: SkillModel) -> Floats:
+    """The sampling variance of one trial: what is left of an answer's after that among users."""
+    return np.asarray(np.maximum(1 - model.own_variance - (model.loading**2).sum(axis=1), 0.25))
+
+
+def _first_model(blocks: Sequence[Block], n_categories: int) -> SkillModel:
     """The later traits start from facts about the categories, so that names play no part."""
-    n_traits = min(MAX_TRAITS, (cells.shape[1] + 1) // 2) if cells.shape[1] > 1 else 0
-    facts = np.stack([centre, cells.column_sums(score**2), cells.column_sums(trials * score)], 1)
-    facts -= facts.sum(axis=0) / max(len(facts), 1)
-    general = np.full((len(centre), 1), PRIOR_SPREAD / np.sqrt(2))
-    loading = np.hstack(
-        [general, LOADING_SPREAD * facts / (np.abs(facts).max(0, initial=0) + 1e-6)]
-    )
-    own_variance = np.full(len(centre), PRIOR_SPREAD**2 / 2)
-    return SkillModel(centre, centre, loading[:, :n_traits], np.zeros(len(centre)), own_variance)
+
+    def total(per_cell: Callable[[Cells, Evidence], Floats]) -> Floats:
+        sums = np.zeros(n_categories)
+        for cells, seen in blocks:
+            np.add.at(sums, cells.column, per_cell(cells, seen).astype(np.float64))
+        return sums
+
+    users = total(lambda _, seen: seen.trials / (seen.trials + PRIOR_SPREAD**-2))
+    right = total(lambda _, seen: seen.trials / (seen.trials + PRIOR_SPREAD**-2) * seen.share)
+    overall = (right.sum() + PRIOR_USERS * PRIOR_MEAN) / (users.sum() + PRIOR_USERS)
+    centre = np.clip((right + PRIOR_USERS * overall) / (users + PRIOR_USERS), EDGE, 1 - EDGE)
+    squares = total(lambda cells, seen: (seen.trials > 0) * _score(centre, cells, seen) ** 2)
+    scores = total(lambda cells, seen: seen.trials * _score(centre, cells, seen))
+    facts = np.stack([centre, squares, scores], 1)
+    facts -= facts.sum(axis=0) / max(n_categories, 1)
+    facts *= LOADING_SPREAD / (np.abs(facts).max(0, initial=0) + 1e-6)
+    loading = np.hstack([np.full((n_categories, 1), PRIOR_SPREAD / np.sqrt(2)), facts])
+    loading[:, (n_categories + 1) // 2 if n_categories > 1 else 0 :] = 0
+    sure, trials = total(lambda _, seen: seen.sure_trials), total(lambda _, seen: seen.trials)
+    own_variance = np.full(n_categories, PRIOR_SPREAD**2 / 2)
+    sureness = np.sqrt((sure + 1) / (trials + 1))
+    return SkillModel(centre, np.zeros(n_categories), loading, own_variance, sureness)
 
 
-def _noise(cells: Cells, model: SkillModel, trials: Floats) -> Floats:
-    """Per cell, the sampling variance: what is left of an answer's after that among users."""
-    among_users = model.own_variance + (model.loading**2).sum(axis=1)
-    return np.asarray(np.maximum(1 - among_users, 0.25)[cells.column] / trials)
+def _no_sums(n_categories: int) -> tuple[Floats, Floats]:
+    return np.zeros((n_categories, 2, (TRAITS + 2) * (TRAITS + 1))), np.zeros(n_categories)
 
 
-def _infer_traits(cells: Cells, score: Floats, noise: Floats, model: SkillModel) -> _Traits:
-    precision = 1 / (model.own_variance[cells.column] + noise)
-    prior = np.eye(model.loading.shape[1])
-    covariance = np.linalg.inv(prior + cells.row_sums(precision, outer(model.loading)))
-    pull = cells.row_sums(precision * (score - model.offset[cells.column]), model.loading)
-    return _Traits(np.einsum("ikl,il->ik", covariance, pull), covariance.astype(np.float64))
-
-
-def _improve(
-    cells: Cells, score: Floats, noise: Floats, model: SkillModel, traits: _Traits
-) -> SkillModel:
-    """Regress each category on the traits and a constant, then refit the variance left over."""
-    n_traits = model.loading.shape[1]
-    precision = 1 / (model.own_variance[cells.column] + noise)
-    inputs = np.hstack([traits.mean, np.ones((cells.shape[0], 1))])
-    moments = outer(inputs)
-    moments[:, :n_traits, :n_traits] += traits.covariance
-    columns = cells.transposed()
-
-    prior = np.zeros(n_traits + 1)
-    if n_traits:
-        prior[0] = (model.loading[:, 0].sum() + PRIOR_SPREAD / np.sqrt(2)) / (cells.shape[1] + 1)
-    fitted = solve_each(
-        columns.row_sums(precision, moments) + np.eye(n_traits + 1) / LOADING_SPREAD**2,
-        columns.row_sums(precision * score, inputs) + prior / LOADING_SPREAD**2,
-    )
-
-    # A scoring step: the mean of squared miss less noise, each cell weighted by its information.
-    weight = precision**2
-    squared_miss = (
-        cells.column_sums(weight * score**2)
-        - 2 * np.einsum("ck,ck->c", fitted, columns.row_sums(weight * score, inputs))
-        + np.einsum("ck,ckl,cl->c", fitted, columns.row_sums(weight, moments), fitted)
-    )
-    excess, information = (
-        squared_miss - cells.column_sums(weight * noise),
-        cells.column_sums(weight),
-    )
-    prior_variance = PRIOR_SPREAD**2 / (2 if n_traits else 1)
-    prior_weight = PRIOR_USERS / PRIOR_SPREAD**4
-    own_variance = (excess + prior_weight * prior_variance) / (information + prior_weight)
-    own_variance = np.clip(own_variance, LEAST_OWN_VARIANCE, 0.5)
-    return replace(model, loading=fitted[:, :-1], offset=fitted[:, -1], own_variance=own_variance)
-
-
-def _predict(
-    cells: Cells, score: Floats, noise: Floats, model: SkillModel
+def _e_step(
+    model: SkillModel, cells: Cells, seen: Evidence, moments: Floats, excess: Floats
 ) -> tuple[Floats, Floats]:
-    """The mean and variance of every score, given only the user's other categories."""
-    traits = _infer_traits(cells, score, noise, model)
-    n_users, n_categories = cells.shape
-    size = model.loading.shape[1] ** 2
-    mean = model.offset + products(traits.mean, model.loading)
-    variance = products(
-        traits.covariance.reshape(n_users, size), outer(model.loading).reshape(n_categories, size)
+    """Each user's traits: their mean and covariance. It also adds to the sums of the M step."""
+    starts = np.searchsorted(cells.row, np.arange(cells.shape[0] + 1, dtype=np.int32))
+    variances = np.stack([model.own_variance, _noise(model)], 1)
+    scale = np.stack([model.centre, 1 / _unit(model.centre)], 1)
+    given = starts, cells.column, seen.share, seen.trials
+    return _infer_traits(*given, scale, variances, model.offset, model.loading, moments, excess)
+
+
+@kernel
+def _infer_traits(
+    starts: Counts,
+    column: Codes,
+    share: Floats,
+    trials: Floats,
+    scale: Floats,
+    variances: Floats,
+    offset: Floats,
+    loading: Floats,
+    moments: Floats,
+    excess: Floats,
+) -> tuple[Floats, Floats]:
+    """With a cell's precision `p = 1 / (own variance + noise / trials)`, and `z = (trait, 1)`:
+
+    covariance = inverse(I + sum(p * loading loading'))
+    mean = covariance . sum(p * (score - offset) * loading)
+    moments += (p, p ** 2) * E[(z, score) z'], and excess += p ** 2 * (score ** 2 - noise / trials)
+    """
+    means, size = np.zeros((len(starts) - 1, TRAITS)), TRAITS + 1
+    covariances = np.zeros((len(starts) - 1, TRAITS, TRAITS))
+    matrix, z, product = np.empty((TRAITS, TRAITS)), np.ones(size), np.empty((size + 1) * size)
+    information, precision = np.empty(TRAITS), np.empty(len(offset))
+    for user in range(len(starts) - 1):
+        matrix[:], information[:] = 0, 0
+        for cell in range(starts[user], starts[user + 1]):
+            c = np.uint32(column[cell])
+            p = precision[c] = trials[cell] / (variances[c, 0] * trials[cell] + variances[c, 1])
+            miss = (share[cell] - scale[c, 0]) * scale[c, 1] - offset[c]
+            for k in range(TRAITS):
+                information[k] += p * loading[c, k] * miss
+                for m in range(TRAITS):
+                    matrix[k, m] += p * loading[c, k] * loading[c, m]
+        # Gauss-Jordan in place. LAPACK takes ten times as long over so small a matrix.
+        for k in range(TRAITS):
+            pivot, matrix[k, k] = 1 / (1 + matrix[k, k]), 1
+            for m in range(TRAITS):
+                matrix[k, m] *= pivot
+            for row in range(TRAITS):
+                if row != k:
+                    factor, matrix[row, k] = matrix[row, k], 0
+                    for m in range(TRAITS):
+                        matrix[row, m] -= factor * matrix[k, m]
+        for k in range(TRAITS):
+            for m in range(TRAITS):
+                means[user, k] += matrix[k, m] * information[m]
+                covariances[user, k, m] = matrix[k, m]
+            z[k] = means[user, k]
+        for k in range(size):
+            for m in range(size):
+                product[k * size + m] = z[k] * z[m] + (matrix[k, m] if max(k, m) < TRAITS else 0)
+        for cell in range(starts[user], starts[user + 1]):
+            c = np.uint32(column[cell])
+            p, score = precision[c], (share[cell] - scale[c, 0]) * scale[c, 1]
+            excess[c] += p * (p * (score**2 + variances[c, 0]) - 1)
+            for k in range(size):
+                product[size * size + k] = score * z[k]
+            for k in range((size + 1) * size):
+                moments[c, 0, k] += p * product[k]
+            for k in range((size + 1) * size):
+                moments[c, 1, k] += p * p * product[k]
+    return means, covariances
+
+
+def _m_step(model: SkillModel, moments: Floats, excess: Floats) -> SkillModel:
+    """Regress each category on the traits and a constant, then refit the variance left over."""
+    n_categories, has_traits = len(excess), len(excess) > 1
+    by_precision, by_square = moments.reshape(-1, 2, TRAITS + 2, TRAITS + 1).swapaxes(0, 1)
+    prior = np.zeros(TRAITS + 1)
+    if has_traits:
+        prior[0] = (model.loading[:, 0].sum() + PRIOR_SPREAD / np.sqrt(2)) / (n_categories + 1)
+    fitted = solve_each(
+        by_precision[:, :-1] + np.eye(TRAITS + 1) / LOADING_SPREAD**2,
+        by_precision[:, -1] + prior / LOADING_SPREAD**2,
     )
-    at = cells.row, cells.column
-    leverage = variance[at] / (model.own_variance[cells.column] + noise)
-    mean[at] = (mean[at] - leverage * score) / (1 - leverage)
-    variance[at] /= 1 - leverage
-    return mean, np.maximum(variance + model.own_variance, LEAST_DOUBT)
+    # A scoring step: the mean of squared miss less noise, each cell weighted by its information.
+    excess = excess - 2 * np.einsum("ck,ck->c", fitted, by_square[:, -1])
+    excess += np.einsum("ck,ckl,cl->c", fitted, by_square[:, :-1], fitted)
+    prior_variance = PRIOR_SPREAD**2 / (2 if has_traits else 1)
+    prior_weight = PRIOR_USERS / PRIOR_SPREAD**4
+    variance = (excess + prior_weight * prior_variance) / (by_square[:, -2, -1] + prior_weight)
+    return model._replace(
+        offset=fitted[:, -1].copy(),
+        loading=fitted[:, :-1].copy(),
+        own_variance=np.clip(variance, LEAST_OWN_VARIANCE, 0.5),
+    )
