@@ -34,7 +34,7 @@ lint: $(BIN)/uv
 	$(BIN)/lint-imports
 
 bench: $(BIN)/uv  ## ARGS="labels night" runs only those
-	$(PINNED) --editable . --group bench
+	$(PINNED) --editable '.[dask]' --group bench
 	$(INSTALL) --no-deps crowd-kit==1.4.2
 	$(BIN)/python -m benchmarks $(ARGS)
 

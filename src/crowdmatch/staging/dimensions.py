@@ -44,7 +44,7 @@ def make_dimensions(
     at: datetime,
     account: Account,
 ) -> Dimensions:
-    users = described_users(intake.ids("user_id", listed_users["user_id"]), listed_users)
+    users = described_users(intake.ids("user_id"), listed_users)
     tasks = _tasks(intake, activity, at, account)
     if GUESSED in tasks:
         account.tallies[CATEGORISED] = tasks[GUESSED].count()

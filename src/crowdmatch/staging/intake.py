@@ -76,11 +76,9 @@ class Intake:
         """The text of each `task`, `user`, `value` or `file` code."""
         return self._vocabularies[code].words()
 
-    def ids(self, column: str, more: pl.Series | None = None) -> pl.DataFrame:
+    def ids(self, column: str) -> pl.DataFrame:
         """Every task or user id in order, beside its code."""
         vocabulary = self._vocabularies[CODE_OF[column]]
-        if more is not None:
-            vocabulary.encode(more)
         ids = vocabulary.words().sort()  # With the look-up, five times quicker than `arg_sort`.
         return pl.DataFrame({column: ids, CODE_OF[column]: vocabulary.encode(ids)})
 

@@ -15,6 +15,7 @@ from crowdmatch.schemas import FLAG, GIVEN, TEXT, TIME, USERS
 from crowdmatch.settings import Settings
 from crowdmatch.staging import identity
 from crowdmatch.staging.account import Account
+from crowdmatch.staging.cutoff import without_origin
 from crowdmatch.staging.ids import without_point_zero
 from crowdmatch.staging.outline import IDS, Outline, gather
 from crowdmatch.staging.updates import HOLDS, Updated, apply_updates, gives, removed_first
@@ -71,9 +72,7 @@ class Rulings:
             rows = rows.with_columns(status=left_out)
         if table == "tasks" and self.guessed.height:
             rows = rows.join(self.guessed, "task_id", "left", maintain_order="left")
-        # Only a value can yet be rejected, and must say where it stood.
-        unplaced = {"events": ("file", "line"), "tasks": ("line",)}.get(table, ())
-        return rows.drop(*SPENT, *unplaced, strict=False)
+        return without_origin(table, rows).drop(SPENT, strict=False)
 
 
 def make_rulings(

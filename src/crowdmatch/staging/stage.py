@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import chain
 
 import polars as pl
 
@@ -60,11 +61,12 @@ def stage(sources: Iterable[Source], settings: Settings, at: datetime | None = N
                 outlines.append(outline_of(table, known, batch.notes))
     at = cutoff or clock.now()
     rulings, users, account = rule_on(outlines, at, settings)
-    ruled = (
+    ruled: Iterable[Rows] = (
         (table, rulings.on(place, outlines[place]).apply(table, rows))
         for place, (table, rows) in enumerate(parts)
         if table in PARTITIONED
     )
+    ruled = chain(ruled, [("users", users.select("user_id"))])
     snapshot = stage_partition(ruled, users, at, cutoff is not None, settings, account)
     snapshot = replace(snapshot, completions=count_completions(snapshot.tables, at, settings))
     return Staged(**vars(snapshot), **vars(draw_up(account, cutoff, {}, settings)))
@@ -95,7 +97,7 @@ def stage_partition(
 ) -> Snapshot:
     """All the rows of some tasks, after the rulings. The `completions` are left to be counted.
 
-    `users` has user_id, blocked and any other columns, and adds to those whom the rows mention.
+    `users` has user_id, blocked and any other columns. It describes those whom the rows mention.
     """
     intake = Intake(settings, account)
     for table, some in parts:

@@ -41,9 +41,8 @@ class Entry(Mapping[str, pl.LazyFrame]):
         draft.mkdir(parents=True)
         for name, value in values.items():
             if isinstance(value, pl.DataFrame | pl.LazyFrame):
-                value.lazy().sink_parquet(
-                    draft / f"{name}.parquet", compression="lz4", row_group_size=row_group
-                )
+                file = draft / f"{name}.parquet"
+                value.lazy().sink_parquet(file, compression_level=1, row_group_size=row_group)
             else:
                 (draft / f"{name}.pickle").write_bytes(pickle.dumps(value))
         checksums = {file.name: _checksum(file) for file in draft.iterdir()}

@@ -4,7 +4,9 @@ from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import date, datetime, time, timedelta
+from functools import cache as cached
 from functools import partial
+from itertools import groupby
 from typing import Any, Self
 
 import polars as pl
@@ -21,6 +23,7 @@ from crowdmatch.store.grouping import stable_groups
 from crowdmatch.store.routing import Split
 
 DAY = timedelta(days=1)
+BATCH_ROWS = 250_000
 
 
 @dataclass(frozen=True)
@@ -95,21 +98,22 @@ def stage_order(
     order: Order, blocked: pl.DataFrame, at: datetime, settings: Settings, cache: Cache
 ) -> tuple[Stored, Entry]:
     """Also gives the entry that lists its users. Only their own blocks make it be staged anew."""
-    mentions = cache.entry("users", order.content)
-    if blocked.height and not mentions.exists():
-        ids = [rows["user_id"].unique() for _, rows in _rows(order, "user_id")]
-        mentions.save({"ids": pl.concat([blocked["user_id"].clear(), *ids]).unique().to_frame()})
-    if blocked.height:
-        blocked = blocked.join(mentions.load("ids"), "user_id", "semi", maintain_order="left")
-    entry = cache.entry("stage", order.content, blocked, settings.of_results)
-    if not entry.exists():
+    mentions = cache.entry("users", order.content, settings.of_results)
+
+    @cached
+    def entry() -> Entry:
+        ids = mentions.load("ids") if blocked.height else blocked
+        return cache.entry("stage", mentions, blocked.join(ids, "user_id", "semi").sort("user_id"))
+
+    if not (mentions.exists() and entry().exists()):
         account = Account()
         snapshot = stage_partition(_rows(order), blocked, at, True, settings, account)
         if strays := set(snapshot.categories) - set(order.categories):
             raise CrowdmatchError(f"Two task ids have one hash, and one is in {min(strays)!r}.")
+        mentions.save({"ids": snapshot.users.select("user_id")})
         series = {n: c.to_frame() for n, c in vars(snapshot).items() if isinstance(c, pl.Series)}
-        entry.save({**snapshot.tables, **series, "account": account})
-    return Stored(order.title, (entry,)), mentions
+        entry().save({**snapshot.tables, **series, "account": account})
+    return Stored(order.title, (entry(),)), mentions
 
 
 def save_dimensions(parts: Sequence[Stored], listed: pl.DataFrame, entry: Entry) -> None:
@@ -145,11 +149,17 @@ def open_platform(parts: Sequence[Stored], dimensions: Entry, at: datetime) -> P
     return Platform(at, dimensions.load("users"), names, partitions)
 
 
-def _rows(order: Order, column: str | None = None) -> Iterator[Rows]:
-    for table, entry, start, length in order.slices:
-        rows = entry["rows"].slice(start, length)
-        if column is None or column in rows.collect_schema():
-            yield table, rows.select(column or pl.all()).collect()
+def _rows(order: Order) -> Iterator[Rows]:
+    """Small slices are joined, since each batch has a cost of its own."""
+    for table, slices in groupby(order.slices, lambda each: each[0]):
+        batch, size = [], 0
+        for _, entry, start, length in slices:
+            batch.append(entry["rows"].slice(start, length))
+            if (size := size + length) >= BATCH_ROWS:
+                yield table, pl.concat(batch, how="diagonal").collect().rechunk()
+                batch, size = [], 0
+        if batch:
+            yield table, pl.concat(batch, how="diagonal").collect().rechunk()
 
 
 def _at_rest(pieces: pl.DataFrame, today: date, settings: Settings) -> datetime:

@@ -8,7 +8,7 @@ import polars as pl
 from crowdmatch.schemas import TEXT, TEXTS, TIME
 from crowdmatch.settings import Settings
 from crowdmatch.staging.clock import path_time
-from crowdmatch.staging.cutoff import ATTRIBUTE, REJECTS, before, dated
+from crowdmatch.staging.cutoff import ATTRIBUTE, REJECTS, before, dated, without_origin
 from crowdmatch.staging.outline import Outline, outline_of
 from crowdmatch.store.cache import Cache, Entry
 from crowdmatch.store.database import Warehouse
@@ -129,4 +129,4 @@ def _save(entry: Entry, segment: Segment, rows: pl.DataFrame) -> None:
     if "task_id" in tables:
         tables["task_keys"] = task_keys(tables["task_id"].to_series()).sort().to_frame()
     facts = {"outline": replace(outline, tables={}), "last": rows["time"].max()}
-    entry.save({**tables, **facts, "rows": rows})
+    entry.save({**tables, **facts, "rows": without_origin(segment.table, rows)})
