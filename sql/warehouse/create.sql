@@ -5,7 +5,6 @@
 create table if not exists format as select 2 as version;  -- noqa: RF04
 
 -- One row is a log file, followed through its moves. `store/versions.py` explains the columns.
--- `counted` lists the rows that count, which follows from the versions.
 create table if not exists files (
     file_id integer not null,
     logs varchar not null,
@@ -14,18 +13,10 @@ create table if not exists files (
     present boolean not null,
     etag varchar,
     counted_beside varchar not null,
-    edits varchar not null,
-    counted struct(
-        table_name varchar,
-        first_row bigint,
-        row_count bigint,
-        line_shift bigint,
-        version_id integer,
-        closed boolean
-    )[] not null
+    edits varchar not null
 );
 
--- One row is one content of a file, as one reader read it. `ranges` lists its rows in order.
+-- One row is one content of a file, as one reader read it.
 create table if not exists versions (
     version_id integer not null,
     file_id integer not null,
@@ -48,14 +39,34 @@ create table if not exists versions (
     filled varchar[] not null,
     attributes varchar[] not null,
     notes varchar[] not null,
-    dates varchar[] not null,
-    ranges struct(
-        table_name varchar, first_row bigint, row_count bigint, line_shift bigint
-    )[] not null
+    dates varchar[] not null
+);
+
+-- One row is a range of a version's rows. They lie in its order.
+create table if not exists ranges (
+    file_id integer not null,
+    version_id integer not null,
+    table_name varchar not null,
+    first_row bigint not null,
+    row_count bigint not null,
+    line_shift bigint not null
+);
+
+-- One row is a range of rows that count, under the last version that held them.
+-- `closed` is true of tasks that an edit removed, and else false or null.
+create table if not exists counted (
+    file_id integer not null,
+    version_id integer not null,
+    table_name varchar not null,
+    first_row bigint not null,
+    row_count bigint not null,
+    line_shift bigint not null,
+    closed boolean
 );
 
 -- One row sums up a file's rows of one table in one quarter of an hour. Every zone's midnight falls
--- between two of them, so they tell what a night sees without a look at its rows.
+-- between two of them, so they tell what a night sees without a look at its rows. The rows
+-- that later versions `replaced` or removed are summed up apart from those that count.
 create table if not exists quarter_hours (
     file_id integer not null,
     table_name varchar not null,
@@ -67,6 +78,9 @@ create table if not exists quarter_hours (
     digest ubigint not null
 );
 
+-- One row is a write of long rows. While there is none, DuckDB is given little memory.
+create table if not exists long_rows (table_name varchar not null);
+
 -- One row is something that a load found, and that no published night has told yet.
 create table if not exists notices (
     file_id integer not null,
@@ -74,7 +88,7 @@ create table if not exists notices (
     sentence varchar not null
 );
 
--- One row is an object in a store, and what its headings showed it to be.
+-- One row is a listed file, and what its headings showed it to be.
 create table if not exists identified (
     logs varchar not null,
     read_with varchar not null,

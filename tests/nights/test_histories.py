@@ -9,6 +9,7 @@ from itertools import count, pairwise
 
 import pytest
 
+from crowdmatch.store import loading
 from crowdmatch.store.database import Warehouse
 from support.platform import Platform, counts_in, values_in
 
@@ -166,17 +167,18 @@ class Story:
 
     def kill(self):
         """The files are put back as they lay on disk at one of the load's writes."""
-        home, writes, write = self.platform.home, count(), Warehouse.add_rows
-        fatal, wreck = self.random.randrange(8), home.root.with_name("wreck")
+        home, writes, write = self.platform.home, count(), Warehouse.insert
+        fatal, wreck = self.random.randrange(12), home.root.with_name("wreck")
 
-        def add_rows(*arguments):
+        def insert(*arguments):
             write(*arguments)
             if next(writes) == fatal:
                 shutil.copytree(home.root, wreck)
                 raise Killed
 
         with self.monkeypatch.context() as patch, suppress(Killed):
-            patch.setattr(Warehouse, "add_rows", add_rows)
+            patch.setattr(loading, "COMMIT_SECONDS", self.random.choice([0, 60]))
+            patch.setattr(Warehouse, "insert", insert)
             self.platform.load(threads=1)
         if wreck.exists():
             shutil.rmtree(home.root)

@@ -1,6 +1,7 @@
 """What a night sees of the logs, without Prefect in the way."""
 
 import gzip
+import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
@@ -9,8 +10,10 @@ import polars as pl
 import pytest
 
 from crowdmatch.errors import InputError
+from crowdmatch.readers import blocks, decoding, listing
 from crowdmatch.settings import Settings
 from crowdmatch.staging import clock, read_logs, stage
+from crowdmatch.store import contents, database, transaction
 from crowdmatch.store.warehouse import open_warehouse
 from crowdmatch.store.withdrawing import set_withdrawn
 from support.commands import SAMPLE, write
@@ -206,3 +209,57 @@ def test_many_readers_at_once_get_any_ranges_in_their_order(platform):
         for filled, named in pool.map(read, [1, 2] * 4):
             assert filled.rows() == expected
             assert named.schema == {"time": pl.Datetime("us"), "range": pl.Int32}
+
+
+@pytest.fixture
+def hashed(monkeypatch):
+    """The name of each file that is hashed from now on."""
+    names, sha256 = [], contents._sha256
+    monkeypatch.setattr(contents, "_sha256", lambda path: names.append(path.name) or sha256(path))
+    return names
+
+
+def test_a_file_is_hashed_only_while_it_is_fresh_or_when_its_stamp_changes(
+    platform, hashed, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(listing, "CLOCK_SECONDS", 3600)
+    platform.put("answers.csv", HEADER, "t,a,cat,").put("gold.csv", "task_id,value", "t,cat")
+    platform.load().load()
+    assert len(hashed) == 4
+    monkeypatch.setattr(listing, "CLOCK_SECONDS", 0)
+    platform.load().load()
+    assert len(hashed) == 6
+    platform.put("answers.csv", HEADER, "t,a,dog,")  # Only its ctime shows this.
+    assert platform.load().load().labels() == ["dog"]
+    assert platform.load(wide=True).loaded.files_read == 2
+    assert hashed[6:] == ["answers.csv"]
+    copy = shutil.copytree(platform.logs, tmp_path / "copy")
+    assert platform.load(copy, wide=True).loaded.files_read == 0
+    assert len(hashed) == 9
+
+
+@pytest.mark.parametrize("waiting_rows", [1, 1000])
+def test_a_file_that_fails_halfway_leaves_no_row_and_holds_up_no_other(
+    platform, monkeypatch, waiting_rows
+):
+    monkeypatch.setattr(transaction, "WAITING_ROWS", waiting_rows)
+    monkeypatch.setattr(decoding, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 10)
+    platform.put("answers-2.csv", HEADER, *rows(3)).load()
+    before = platform.timeline().daily_rows("answers")
+    platform.put("answers-1.csv", HEADER, "1,b,dog,").put("answers-3.csv", HEADER, "3,b,dog,")
+    platform.put("answers-2.csv", HEADER, *rows(300), "user_id,task_id,value,time")
+    with pytest.raises(InputError, match=r"answers-2\.csv"):
+        platform.load(threads=1)
+    assert sorted(platform.labels()) == ["cat"] * 3 + ["dog"] * 2
+    assert platform.timeline().daily_rows("answers") == before
+    assert platform.stored("answers") == 5
+    platform.put("answers-2.csv", HEADER, *rows(300)).load()
+    assert platform.counts("answers") == (302, 302, 0, 0)
+
+
+def test_rows_too_long_for_a_lean_warehouse_are_loaded(platform, monkeypatch):
+    monkeypatch.setattr(database, "LEAN_BYTES", 16 * 2**20)
+    lines = [f"t{n},a,{random.Random(n).randbytes(50_000).hex()}," for n in range(300)]
+    platform.put("answers.csv", HEADER, *lines[:-1]).load()
+    assert platform.put("answers.csv", HEADER, *lines).load().stored("answers") == 300

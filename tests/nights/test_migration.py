@@ -63,7 +63,7 @@ def test_a_kill_at_any_point_loses_nothing(tmp_path):
     undisturbed = unpacked("home", tmp_path / "undisturbed")
     platform = unpacked("home", tmp_path / "killed")
     before = platform.home.warehouse.read_bytes()
-    for point in [("add_rows", 1), ("add_rows", 22), ("replace", 0), ("replace", 1)]:
+    for point in [("insert", 1), ("insert", 14), ("replace", 0), ("replace", 1)]:
         assert platform.home.warehouse.read_bytes() == before
         program = [sys.executable, "-P", "-c", KILLED_MIGRATING]
         assert run_process(platform.home.root, *point, program=program).status == -signal.SIGKILL

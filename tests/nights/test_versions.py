@@ -4,14 +4,14 @@ import json
 import shutil
 from datetime import date, timedelta
 
-import duckdb
 import polars as pl
 import pytest
 
 from crowdmatch.errors import InputError
+from crowdmatch.readers import blocks, decoding
 from crowdmatch.settings import Settings
 from crowdmatch.staging import clock, read_logs, stage
-from crowdmatch.store import database
+from crowdmatch.store import database, matching
 from crowdmatch.store.loading import load_logs
 from crowdmatch.store.warehouse import open_warehouse
 from support.commands import SAMPLE, tables
@@ -29,11 +29,6 @@ def platform(tmp_path):
 
 def rows(first, last, day="2027-01-01"):
     return [f"t{number},a,cat,{day}T10:00:00" for number in range(first, last)]
-
-
-def stored(platform, table):
-    with duckdb.connect(platform.home.warehouse) as warehouse:
-        return warehouse.table(table).pl().height
 
 
 @pytest.mark.parametrize(
@@ -59,7 +54,7 @@ def test_a_rotated_log_is_stored_and_counted_once(platform, name, grown):
     platform.put("events.csv", EVENTS, *lines[: 5 + grown]).move("events.csv", name)
     platform.put("events.csv", EVENTS, *lines[5 + grown :]).load()
     assert platform.counts("events") == (len(lines), len(lines), 0, 0)
-    assert stored(platform, "events") == len(lines)
+    assert platform.stored("events") == len(lines)
     cold = Platform(platform.logs / ".cold").load(platform.logs)
     assert platform.timeline().inputs(NIGHT) == cold.timeline().inputs(NIGHT)
 
@@ -74,25 +69,46 @@ def test_a_copy_that_is_loaded_before_the_log_is_truncated_counts_once(platform)
 @pytest.mark.parametrize("order", ["appended", "prepended", "sorted"])
 def test_a_growing_file_stores_each_row_once_and_keeps_its_lines(platform, order, monkeypatch):
     monkeypatch.setattr(database, "BATCH_ROWS", 7)
-    monkeypatch.setattr(database, "FEW_RANGES", 5)
+    monkeypatch.setattr(matching, "LEAST_FETCHED", 3)
+    monkeypatch.setattr(decoding, "PIECE_BYTES", 300)
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 5)
     lines = []
     for day in range(4):
         new = [f"t{n},u{day},{'cat' if n else ''},2027-01-01T0{day}:00:00" for n in range(9)] * 2
         lines = new + lines if order == "prepended" else lines + new
         platform.put("answers.csv", HEADER, *(sorted(lines) if order == "sorted" else lines)).load()
         assert not platform.loaded.notes
-    assert (stored(platform, "answers"), stored(platform, "rejects")) == (64, 8)
+    assert (platform.stored("answers"), platform.stored("rejects")) == (64, 8)
     direct = stage(read_logs(platform.logs, Settings()), Settings(), clock.end_of(NIGHT, "UTC"))
     assert platform.snapshot().answers.equals(direct.answers)
     assert platform.snapshot().rejects.equals(direct.rejects)
 
 
+def test_a_log_that_grows_counts_as_if_its_rows_had_all_been_compared(platform):
+    """Withdrawing and restoring a file recounts it from the warehouse."""
+
+    def counts():
+        with open_warehouse(platform.home, Settings(), read_only=True) as warehouse:
+            return warehouse.counted().sort(pl.all()).rows(), warehouse.quarter_hours().rows()
+
+    answers = "\n".join([HEADER, *rows(0, 5), "t,a,,", *rows(5, 9, "2027-01-02")])
+    tasks = "\n".join(["task_id,category,colour", *(f"t{n},pets,red" for n in range(9))])
+    for share in (0.4, 0.7, 1):  # Cut in the middle of a line.
+        platform.put("answers.csv", answers[: int(share * len(answers))], end="")
+        platform.put("tasks.csv", tasks[: int(share * len(tasks))], end="").load()
+    grown = counts()
+    assert platform.counts("answers") == (10, 9, 0, 1)
+    for name in ("answers.csv", "tasks.csv"):
+        platform.withdraw(name).withdraw(name, undo=True)
+    assert counts() == grown
+
+
 def test_rows_of_every_type_are_recognised_again(platform):
     shutil.copytree(SAMPLE, platform.logs)
     platform.load()
-    before = [stored(platform, table) for table in ("answers", "tasks", "events", "gold")]
+    before = [platform.stored(table) for table in ("answers", "tasks", "events", "gold")]
     assert platform.load(wide=True).loaded.files_read
-    assert [stored(platform, table) for table in ("answers", "tasks", "events", "gold")] == before
+    assert [platform.stored(table) for table in ("answers", "tasks", "events", "gold")] == before
 
 
 def test_rows_that_swap_their_cells_are_other_rows(platform):

@@ -100,10 +100,10 @@ def without_server():
     return {name: text for name, text in os.environ.items() if not name.startswith("PREFECT_")}
 
 
-def write(path, *lines):
+def write(path, *lines, end="\n"):
     """A log file that was finished a while ago."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("\n".join(lines) + "\n")
+    path.write_text("\n".join(lines) + end)
     os.utime(path, (1e9, 1e9))
     return path
 

@@ -6,6 +6,8 @@ from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import duckdb
+
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Staged
 from crowdmatch.store.home import Home
@@ -34,8 +36,8 @@ class Platform:
     def __init__(self, folder):
         self.logs, self.home = folder / "logs", Home(folder / "home")
 
-    def put(self, name, *lines):
-        write(self.logs / name, *lines)
+    def put(self, name, *lines, end="\n"):
+        write(self.logs / name, *lines, end=end)
         return self
 
     def move(self, name, new_name):
@@ -63,6 +65,10 @@ class Platform:
 
     def versions(self, name):
         return list_versions(self.home, name, Settings())
+
+    def stored(self, table):
+        with duckdb.connect(self.home.warehouse) as warehouse:
+            return len(warehouse.table(table))
 
     def timeline(self, **settings):
         with open_warehouse(self.home, Settings()) as warehouse:

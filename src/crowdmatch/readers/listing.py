@@ -1,10 +1,12 @@
 """Find the logs in a folder, and the table that each belongs to."""
 
 import datetime
+import os
 import re
+import time
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, field
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from crowdmatch.errors import InputError, StorageError
@@ -22,6 +24,8 @@ HOME_FOLDERS = ("out/", "latest/", "editions/", ".crowdmatch/")
 NEVER_READ = re.compile(
     r"(^|/)(\.|~\$|__MACOSX/|_temporary/|truth\.parquet$)|\.te?mp\.[^/]*$", re.IGNORECASE
 )
+# The coarsest file systems keep times to two seconds.
+CLOCK_SECONDS = 2.0
 OFTEN_NOT_TABLES = (".txt", ".json")
 # A file with one of these endings is no table, unless it begins as a table would.
 TABLE_STARTS = {
@@ -31,7 +35,7 @@ TABLE_STARTS = {
 }
 
 Identified = Mapping[tuple[str, str], tuple[bool, str | None]]
-"""By an object's name and ETag: whether it is a log, and of which table."""
+"""By a file's name and ETag: whether it is a log, and of which table."""
 
 
 @dataclass(frozen=True)
@@ -59,28 +63,42 @@ class Listing:
 def find_logs(location: str, settings: Settings, known: Identified | None = None) -> Listing:
     """The logs in a folder at any depth, or the one file that `location` names. It may be a URL.
 
-    Objects that an earlier listing `identified`, and that have not changed, are not opened.
+    Files that an earlier listing `identified`, and that have not changed, are not opened.
     """
     storage = Storage(location)
     if entry := storage.one_file():
         table = next(iter(_tables_named(entry.name)), None)
-        return Listing((LogFile(**asdict(entry), table=table, storage=storage),), ())
+        entry = _stamped(entry, storage)
+        return Listing((LogFile(**vars(entry), table=table, storage=storage),), ())
     entries = {entry.name: entry for entry in storage.files()}
     logs_folder = PurePosixPath(storage.root).name
     files, ignored, identified = [], [], {}
     for name in _outside_homes(sorted(entries, key=reading_order)):
-        candidate, key = (
-            _Candidate(entries[name], storage, settings),
-            (name, entries[name].etag or ""),
-        )
+        entry = _stamped(entries[name], storage)
+        key, candidate = (name, entry.etag or ""), _Candidate(entry, storage, settings)
         is_log, table = (known or {}).get(key) or candidate.identify(logs_folder)
-        if entries[name].etag:
+        if entry.etag:
             identified[key] = is_log, table
         if is_log:
-            files.append(LogFile(**asdict(entries[name]), table=table, storage=storage))
+            files.append(LogFile(**vars(entry), table=table, storage=storage))
         else:
             ignored.append(name)
     return Listing(tuple(files), tuple(ignored), identified)
+
+
+def stamp(facts: os.stat_result) -> str:
+    """A write changes it, even one that restores the time of modification."""
+    return f"{facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns} {facts.st_ino}"
+
+
+def _stamped(entry: Entry, storage: Storage) -> Entry:
+    """A local file's stamp serves as its ETag, once a further write could not share its times."""
+    if storage.is_local:
+        with suppress(OSError):  # It fails when it is read.
+            now, facts = time.time(), Path(entry.path).stat()
+            if all(abs(now - then) > CLOCK_SECONDS for then in (facts.st_mtime, facts.st_ctime)):
+                return replace(entry, size=facts.st_size, etag=stamp(facts))
+    return entry
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,10 @@ from crowdmatch.phrases import count
 from crowdmatch.readers.source import quoted
 from crowdmatch.store.counting import Fate, withdrawn_lines
 from crowdmatch.store.database import Notice, Warehouse
-from crowdmatch.store.ranges import to_ranges
-from crowdmatch.store.tables import REJECTS
+from crowdmatch.store.ranges import labelled, to_ranges
+from crowdmatch.store.tables import REJECTS, filled_columns
 from crowdmatch.store.versions import StoredFile, Version
 
-Judged = Mapping[str, pl.DataFrame]
 EXAMPLES = 3
 VERBS = {
     Fate.REPLACED: "changed",
@@ -23,26 +22,30 @@ VERBS = {
 
 
 def describe(
-    old: StoredFile, new: StoredFile, number: int, judged: Judged, warehouse: Warehouse
+    old: StoredFile,
+    new: StoredFile,
+    number: int,
+    tables: Mapping[str, pl.DataFrame],
+    warehouse: Warehouse,
 ) -> list[Notice]:
-    """`number` is the new version's, as `withdraw` shows it."""
+    """`number` is the new version's, as `withdraw` shows it. `tables` come from a recount."""
     version, previous = new.versions[-1], old.read_versions[-1]
     command = f"crowdmatch withdraw {shlex.quote(new.path)}"
     notices = []
 
-    def say(sentence: str, is_warning: bool) -> None:
+    def tell(sentence: str, is_warning: bool) -> None:
         notices.append(Notice(new.file_id, is_warning, f"{new.path} {sentence}."))
 
     if previous.withdrawal and version.grew_past:
-        say(
+        tell(
             f"has grown since it was withdrawn, and only the new rows count; {command} --undo "
             "brings back the others",
             True,
         )
     elif withdrawn_lines(old, previous) and not version.grew_past:
-        say("was rewritten, so all of it counts, even rows that had been withdrawn", True)
+        tell("was rewritten, so all of it counts, even rows that had been withdrawn", True)
     if previous.number == version.number and previous.row_count != version.row_count:
-        say(
+        tell(
             f"was read again, with another release or settings: its "
             f"{count(version.row_count, 'row')} replace the {previous.row_count:,} that it gave",
             False,
@@ -51,7 +54,7 @@ def describe(
     if before is None:
         return notices
     edits, left, is_warning = [], [], False
-    for table, rows in judged.items():
+    for table, rows in tables.items():
         gone = rows.filter(version_id=before.version_id)
         if table == REJECTS or gone.is_empty():
             continue
@@ -65,13 +68,13 @@ def describe(
         if still.height:
             left.append(f"{count(still.height, 'row')} of {table}")
     if edits:
-        say(
+        tell(
             f"was edited: {'; '.join(edits)}. What those rows said no longer counts; "
             f"{command} --version {number} brings back the earlier version",
             is_warning,
         )
     if left:
-        say(
+        tell(
             f"no longer holds {' and '.join(left)}, which still count from an earlier version; "
             f"to drop one, see {command} --list",
             False,
@@ -100,9 +103,8 @@ def _examples(
     warehouse: Warehouse,
 ) -> str:
     def cells(rows: pl.DataFrame, of: Version) -> dict[str, str]:
-        ranges = to_ranges(rows.select("row_id", "line_shift"), table)
-        ranges = ranges.with_columns(file_id=of.file_id, version_id=of.version_id)
-        return warehouse.rows(table, ranges).row(0, named=True)
+        ranges = labelled(to_ranges(rows.select("row_id", "line_shift")), of, table)
+        return warehouse.rows(table, ranges, filled_columns(table, of.filled)).row(0, named=True)
 
     shown = []
     for row in gone.head(EXAMPLES).iter_slices(1):

@@ -12,6 +12,7 @@ from pathlib import Path
 from crowdmatch.errors import CrowdmatchError, RefusedStorageError
 from crowdmatch.readers import LogFile
 from crowdmatch.readers.formats import DAMAGE, UNPACKERS
+from crowdmatch.readers.listing import stamp
 from crowdmatch.readers.names import compression_of
 from crowdmatch.store.versions import Version
 
@@ -52,9 +53,9 @@ class Downloads(ExitStack):
 
 class Content:
     def __init__(self, file: LogFile, downloads: Downloads, known: Version | None = None) -> None:
-        """`known` is the version that an object store's own hash shows it to be."""
+        """`known` is the version that its ETag shows it to be."""
         self.file, self._downloads = file, downloads
-        self._stamp: tuple[int, int] | None = None
+        self._stamp = file.etag
         self.sha256, self.bytes = (known.sha256, known.bytes) if known else self._hashed()
         self.unpacked_sha256, self.unpacked_bytes = self.sha256, self.bytes
         self.starts: set[str] = set()
@@ -105,13 +106,14 @@ class Content:
         age = time.time() - path.stat().st_mtime
         if 0 <= age < QUIET_SECONDS:
             time.sleep(QUIET_SECONDS - age)
-        return _stamp(path) == self._stamp
+        return stamp(path.stat()) == self._stamp
 
     def _hashed(self) -> tuple[str, int]:
         try:
             with self._downloads.path(self.file) as path:
-                self._stamp = _stamp(path)
-                return _sha256(path), self._stamp[0]
+                facts = path.stat()
+                self._stamp = stamp(facts)
+                return _sha256(path), facts.st_size
         except RefusedStorageError:  # It fails when it is read, unless it was withdrawn.
             return UNREADABLE, 0
 
@@ -119,8 +121,3 @@ class Content:
 def _sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def _stamp(path: Path) -> tuple[int, int]:
-    facts = path.stat()
-    return facts.st_size, facts.st_mtime_ns

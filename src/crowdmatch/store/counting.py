@@ -15,7 +15,7 @@ from enum import IntEnum
 import polars as pl
 
 from crowdmatch.schemas import GIVEN
-from crowdmatch.store.row_index import keys_without_time
+from crowdmatch.store.matching import keys_without_time
 from crowdmatch.store.tables import REJECTS
 from crowdmatch.store.versions import StoredFile, Version
 

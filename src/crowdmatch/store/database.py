@@ -1,25 +1,24 @@
 """The DuckDB file that keeps every row read so far, since the logs themselves get rotated."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count
 
 import duckdb
 import numpy as np
 import polars as pl
 
 from crowdmatch.readers.listing import Identified
-from crowdmatch.schemas import TEXT
-from crowdmatch.sql import query
-from crowdmatch.store.ranges import BLOCK_ROWS, COUNTED_SCHEMA, RANGE_SCHEMA, to_blocks
-from crowdmatch.store.tables import STORED
+from crowdmatch.store.ranges import BLOCK_ROWS, to_blocks
+from crowdmatch.store.tables import STORED, filled_columns
 from crowdmatch.store.versions import StoredFile, Version
 
-BATCH_ROWS = 1_000_000
-FEW_RANGES = 100
-PLACE = ("logs", "path", "name", "present", "etag")
+BATCH_ROWS = 250_000
+# DuckDB keeps all that it writes or reads in memory, up to its limit. But it cannot spill within a
+# vector of rows, so a warehouse with long rows must have the whole limit.
+LEAN_BYTES = 128 * 2**20
+VECTOR_ROWS = 2048
+LONG_ROW_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -30,59 +29,53 @@ class Notice:
 
 
 class Warehouse:
-    def __init__(
-        self, database: duckdb.DuckDBPyConnection, ids: Iterator[int] | None = None
-    ) -> None:
-        self._database = database
-        last = "select coalesce(max(version_id), 0) from versions"
-        self._ids = ids or count(self._select(last).item() + 1)
+    """For one thread at a time: those that share a connection get each other's results."""
 
-    @contextmanager
-    def for_thread(self) -> Iterator["Warehouse"]:
-        """Threads that share one connection get each other's results."""
-        with self._database.cursor() as cursor:
-            yield Warehouse(cursor, self._ids)
+    def __init__(self, database: duckdb.DuckDBPyConnection, whole_limit: int = 0) -> None:
+        self._database, self._whole_limit = database, whole_limit
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        self._database.begin()
-        try:
-            yield
-        except BaseException:
-            self._database.rollback()
-            raise
-        self._database.commit()
+    def limit_memory(self) -> None:
+        has_long_rows = self._select("from long_rows limit 1").height
+        limit = self._whole_limit if has_long_rows else min(self._whole_limit, LEAN_BYTES)
+        self._database.execute(f"set memory_limit = '{limit}B'")
+
+    def begin(self) -> "Warehouse":
+        """A connection of its own, whose writes are lost unless it ends with `commit`."""
+        return Warehouse(self._database.cursor().begin(), self._whole_limit)
+
+    def commit(self) -> None:
+        self._database.commit().close()
 
     def files(self) -> list[StoredFile]:
         """Oldest first."""
         versions = defaultdict(list)
-        rows = self._select("select * exclude (ranges) from versions order by version_id")
-        for row in rows.iter_rows(named=True):
+        for row in self._select("from versions order by version_id").iter_rows(named=True):
             versions[row["file_id"]].append(Version(**row))
-        rows = self._select("select * exclude (counted) from files order by file_id")
-        return [
-            StoredFile(**row, versions=tuple(versions[row["file_id"]]))
-            for row in rows.iter_rows(named=True)
-        ]
+        rows = self._select("from files order by file_id").iter_rows(named=True)
+        return [StoredFile(**row, versions=tuple(versions[row["file_id"]])) for row in rows]
 
     def quarter_hours(self) -> pl.DataFrame:
-        return self._select(query("staging/timeline"))
+        return self._select("from quarter_hours order by all")
 
     def counted(self) -> pl.DataFrame:
-        """The ranges of rows that count, with their `file_id`."""
-        ranges = self._select("select file_id, unnest(counted, recursive := true) from files")
-        return ranges.cast(COUNTED_SCHEMA)
+        """The ranges of rows that count. Those of one table in one file are in its order."""
+        return self._select("select * replace (closed is true as closed) from counted")
 
     def ranges(self, version: Version) -> pl.DataFrame:
-        statement = "select unnest(ranges, recursive := true) from versions where version_id = ?"
-        ranges = self._select(statement, version.version_id).cast(RANGE_SCHEMA)
-        return ranges.with_columns(file_id=version.file_id, version_id=version.version_id)
+        return self._select("from ranges where version_id = ?", version.version_id)
 
-    def all_rows(self, file_id: int, table: str, filled: Iterable[str]) -> Iterator[pl.DataFrame]:
+    def stored_rows(
+        self, table: str, columns: Iterable[str], file_id: int, first: int = 0, count: int = 2**62
+    ) -> Iterator[pl.DataFrame]:
         """In order of `row_id`, which is the order in which they were stored."""
-        statement = f"select {_columns(table, filled)} from {table} where file_id = ?"
-        for part in self._database.sql(statement, params=[file_id]).to_arrow_reader(BATCH_ROWS):
-            yield _typed(pl.DataFrame(part), table)
+        schema = pl.Schema({name: STORED[table][name] for name in columns})
+        names = ", ".join(f'"{name}"' for name in schema)
+        statement = f"select {names} from {table} where file_id = ? and row_id >= ? and row_id < ?"
+        for start in range(first, first + count, BATCH_ROWS):
+            rows = self._select(statement, file_id, start, min(start + BATCH_ROWS, first + count))
+            yield rows.cast(schema)
+            if rows.height < BATCH_ROWS:
+                return
 
     def rows(
         self, table: str, ranges: pl.DataFrame, columns: Iterable[str] | None = None
@@ -95,8 +88,7 @@ class Warehouse:
         if columns is None:
             statement = "select distinct unnest(filled) as name from versions where version_id in ?"
             filled = self._select(statement, ranges["version_id"].unique().to_list())["name"]
-            held = {*filled, f"{table}.line"}
-            rows = self.rows(table, ranges, [c for c in STORED[table] if f"{table}.{c}" in held])
+            rows = self.rows(table, ranges, filled_columns(table, filled))
             return rows.select(c.name for c in rows if c.count() or c.name in ("line", "range"))
         schema = pl.Schema({name: STORED[table][name] for name in columns})
         self._database.register("blocks", to_blocks(ranges).to_arrow())
@@ -106,7 +98,7 @@ class Warehouse:
             f"""select {", ".join([*cells, "range", "row_id + offset_ as place"])}
             from (
                 from {table} where row_id between ? and ?
-                and file_id in ({", ".join(map(str, ranges["file_id"].unique())) or "null"})
+                and file_id in ({_listed(ranges["file_id"].unique())})
             ) as stored
             join blocks on stored.file_id = blocks.file_id and row_id // {BLOCK_ROWS} = block
             where row_id between first_row and last_row""",
@@ -117,48 +109,28 @@ class Warehouse:
         order[rows.drop_in_place("place").to_numpy()] = np.arange(rows.height)
         return rows.cast(schema)[order]
 
-    def new_version_id(self) -> int:
-        return next(self._ids)
+    def insert(self, table: str, rows: pl.DataFrame) -> None:
+        largest = max((part.estimated_size() for part in rows.iter_slices(VECTOR_ROWS)), default=0)
+        if largest > LONG_ROW_BYTES * min(rows.height, VECTOR_ROWS):
+            self._database.execute("insert into long_rows values (?)", [table])
+            self.limit_memory()
+        self._database.register("given", rows.__arrow_c_stream__())
+        self._database.execute(f"insert into {table} by name from given")
+        self._database.unregister("given")
 
-    def add_rows(self, table: str, rows: pl.DataFrame) -> None:
-        if rows.height:
-            self._database.register("given", rows.to_arrow())
-            self._database.execute(f"insert into {table} by name from given")
+    def insert_records(self, table: str, records: Iterable[Mapping[str, object]]) -> None:
+        """Keys that are not its columns are left out."""
+        if records := list(records):
+            schema = self._select(f"from {table} limit 0").schema
+            self.insert(table, pl.DataFrame(records, schema))
 
-    def add_version(self, version: Version, ranges: pl.DataFrame) -> None:
-        self._add_row("versions", vars(version), "ranges", ranges)
+    def delete(self, table: str, file_ids: list[int]) -> None:
+        if file_ids:
+            self._database.execute(f"delete from {table} where file_id in ({_listed(file_ids)})")
 
-    def drop_failures(self, file: StoredFile) -> None:
-        statement = (
-            "delete from versions where file_id = ? and read_with is null and withdrawal = 0"
-        )
-        self._database.execute(statement, [file.file_id])
-
-    def set_withdrawal(self, versions: Iterable[Version], withdrawal: int) -> None:
-        statement = "update versions set withdrawal = ? where version_id in ?"
-        self._database.execute(statement, [withdrawal, [each.version_id for each in versions]])
-
-    def set_count(
-        self, file: StoredFile, counted: pl.DataFrame, quarter_hours: pl.DataFrame
-    ) -> None:
-        cells = {name: cell for name, cell in vars(file).items() if name != "versions"}
-        self._add_row("files", cells, "counted", counted)
-        self.add_rows("quarter_hours", quarter_hours.with_columns(file_id=file.file_id))
-
-    def clear_count(self, file: StoredFile) -> None:
-        for table in ("files", "quarter_hours"):
-            self._database.execute(f"delete from {table} where file_id = ?", [file.file_id])
-
-    def set_places(self, files: list[StoredFile]) -> None:
-        """All or none, so that a kill cannot leave a rotation half followed."""
-        if files:
-            with self.transaction():
-                self._update("files", files, "file_id", PLACE)
-                newest = [file.versions[-1] for file in files]
-                self._update("versions", newest, "version_id", ("sha256", "bytes"))
-
-    def add_notices(self, notices: list[Notice]) -> None:
-        self.add_rows("notices", pl.DataFrame(notices))
+    def delete_rows(self, table: str, file_id: int, first: int) -> None:
+        statement = f"delete from {table} where file_id = ? and row_id >= ?"
+        self._database.execute(statement, [file_id, first])
 
     def notices(self) -> list[Notice]:
         rows = self._select("select * from notices order by file_id, rowid")
@@ -174,45 +146,17 @@ class Warehouse:
         return {row[:2]: row[2:] for row in self._select(statement, logs, read_with).iter_rows()}
 
     def set_identified(self, logs: str, read_with: str, found: Identified) -> None:
-        rows = [(logs, read_with, *key, *verdict) for key, verdict in found.items()]
-        names = ["logs", "read_with", "path", "etag", "is_log", "table_name"]
-        with self.transaction():
-            self._database.execute("delete from identified where logs = ?", [logs])
-            frame = pl.DataFrame(rows, names, orient="row", infer_schema_length=None)
-            self.add_rows("identified", frame)
-
-    def _add_row(
-        self, table: str, cells: dict[str, object], name: str, ranges: pl.DataFrame
-    ) -> None:
-        """A short row goes in several times quicker as parameters, and a long one as a frame."""
-        if ranges.height > FEW_RANGES:
-            packed = ranges.to_struct(name).implode()
-            self.add_rows(table, pl.DataFrame([cells]).with_columns(packed))
-            return
-        statement = f"insert into {table} ({', '.join(cells)}, {name}) values"
-        marks = "?, " * len(cells) + "?::json"
-        self._database.execute(f"{statement} ({marks})", [*cells.values(), ranges.write_json()])
-
-    def _update(self, table: str, rows: Sequence[object], key: str, names: Sequence[str]) -> None:
-        cells = {name: [getattr(row, name) for row in rows] for name in (key, *names)}
-        self._database.register("given", pl.DataFrame(cells).to_arrow())
-        changes = ", ".join(f"{name} = given.{name}" for name in names)
-        self._database.execute(
-            f"update {table} set {changes} from given where {table}.{key} = given.{key}"
-        )
+        names = ("logs", "read_with", "path", "etag", "is_log", "table_name")
+        rows = ((logs, read_with, *key, *verdict) for key, verdict in found.items())
+        writer = self.begin()
+        writer._database.execute("delete from identified where logs = ?", [logs])
+        writer.insert_records("identified", (dict(zip(names, row, strict=True)) for row in rows))
+        writer.commit()
 
     def _select(self, statement: str, *params: object) -> pl.DataFrame:
         return pl.DataFrame(self._database.sql(statement, params=params or None).pl())
 
 
-def _columns(table: str, filled: Iterable[str]) -> str:
-    wanted = {*filled, f"{table}.line"}
-    return ", ".join(f'"{name}"' for name in STORED[table] if f"{table}.{name}" in wanted)
-
-
-def _typed(rows: pl.DataFrame, table: str) -> pl.DataFrame:
-    schema = STORED[table]
-    if other_types := {name: schema[name] for name, t in rows.schema.items() if t != schema[name]}:
-        rows = rows.cast(pl.Schema(other_types))
-    # DuckDB frees a batch only as a whole, so what outlasts its text must be a copy.
-    return rows.with_columns(pl.exclude(TEXT).gather(pl.int_range(pl.len())))
+def _listed(ids: Iterable[int]) -> str:
+    """As a parameter, a list is slow to bind and prunes nothing."""
+    return ", ".join(map(str, ids)) or "null"

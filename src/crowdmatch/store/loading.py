@@ -1,15 +1,18 @@
 """Bring the warehouse up to date with the logs, reading only files whose content is new."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
-from pathlib import Path
+
+import polars as pl
 
 from crowdmatch import phrases
-from crowdmatch.errors import InputError
+from crowdmatch.errors import CrowdmatchError, InputError
 from crowdmatch.progress import announce
 from crowdmatch.readers import KnownDates, Listing, find_logs, read_file
 from crowdmatch.redaction import public_name
@@ -20,12 +23,14 @@ from crowdmatch.store.counting import withdrawn_start
 from crowdmatch.store.database import Notice, Warehouse
 from crowdmatch.store.history import History
 from crowdmatch.store.moves import match_files
-from crowdmatch.store.overlaps import settle_overlaps
+from crowdmatch.store.overlaps import recount_overlaps
+from crowdmatch.store.transaction import Transaction
 from crowdmatch.store.versions import StoredFile, Version, numbered, reading, settings_of
 
 # Each holds a batch in memory.
 MOST_FILES_AT_ONCE = 4
 MOST_NOTICES = 50
+COMMIT_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -39,40 +44,37 @@ class Loaded:
 
 
 def load_logs(logs: str, warehouse: Warehouse, settings: Settings) -> Loaded:
-    """Each file is its own transaction, and one that cannot be read does not hold up the others."""
+    """A file is loaded whole or not at all, and one that fails does not hold up the others."""
     listing, logs = _listing(logs, warehouse, settings), public_name(logs)
     # An empty file has only just been made, or rotated away.
     listed = [file for file in listing.files if file.size]
-    stored, outcomes = warehouse.files(), list[bool | InputError]()
+    stored = warehouse.files()
     threads = min(settings.thread_count, MOST_FILES_AT_ONCE)
     with Downloads() as downloads, ThreadPoolExecutor(threads) as pool:
         matches = match_files(listed, stored, logs, downloads, pool)
-        found = {file.file_id: file for _, file in matches if file}
-        placed = [found.get(file.file_id) or replace(file, present=False) for file in stored]
-        warehouse.set_places([new for new, old in zip(placed, stored, strict=True) if new != old])
+        loader = _Loader(_follow_moves(stored, matches, warehouse), warehouse, settings)
         new_ids = count(max((file.file_id for file in stored), default=0) + 1)
-        pairs = [
+        changed = [
             (content, file or StoredFile(file_id=next(new_ids), logs=logs, path=name, name=name))
             for content, file in matches
             for name in [content.file.name]
+            if not (file and loader.is_loaded(content, file))
         ]
-        loader = _Loader(placed, warehouse, settings)
-        for (_, file), outcome in loader.dates.read_all(lambda p: loader.load(*p), pairs, pool):
-            outcomes.append(outcome)
-            announce(detail=f"file {len(outcomes):,} of {len(listed):,}, {file.path}")
-    for outcome in outcomes:
-        if isinstance(outcome, InputError):
-            raise outcome
+        for done, file in enumerate(loader.load_all(changed, pool), 1):
+            announce(detail=f"file {done:,} of {len(changed):,}, {file.path}")
+    if failures := loader.failures:
+        # What may pass comes first, so that the load is tried again.
+        raise min(failures, key=lambda error: isinstance(error, InputError))
     if not (stored or listed):
         raise InputError(
             f"There are no logs in {logs}: no file with rows is named after a table, "
             "as answers.csv is, or lies in a folder of that name."
         )
-    settle_overlaps(warehouse)
+    recount_overlaps(warehouse)
     notices = warehouse.notices()
     return Loaded(
         logs=logs,
-        files_read=outcomes.count(True),
+        files_read=loader.files_read,
         ignored=list(listing.ignored),
         warnings=_shortened([each.sentence for each in notices if each.is_warning]),
         notes=_shortened([each.sentence for each in notices if not each.is_warning]),
@@ -88,6 +90,20 @@ def _listing(logs: str, warehouse: Warehouse, settings: Settings) -> Listing:
     return listing
 
 
+def _follow_moves(
+    stored: list[StoredFile], matches: list[tuple[Content, StoredFile | None]], warehouse: Warehouse
+) -> list[StoredFile]:
+    """All or none, so that a kill cannot leave a rotation half followed."""
+    found = {file.file_id: file for _, file in matches if file}
+    placed = [found.get(file.file_id) or replace(file, present=False) for file in stored]
+    transaction = Transaction(warehouse)
+    for new, old in zip(placed, stored, strict=True):
+        if new != old:
+            transaction.save(new)
+    transaction.commit()
+    return placed
+
+
 def _shortened(sentences: list[str]) -> list[str]:
     if (more := len(sentences) - MOST_NOTICES) > 0:
         return [*sentences[:MOST_NOTICES], f"{phrases.count(more, 'more change')} went unlisted."]
@@ -98,27 +114,71 @@ class _Loader:
     def __init__(self, stored: list[StoredFile], warehouse: Warehouse, settings: Settings) -> None:
         self._warehouse, self._settings, self._reading = warehouse, settings, reading(settings)
         self._namesakes, self._alike = defaultdict(list), defaultdict(list)
-        self.dates = KnownDates()
+        self._dates = KnownDates()
+        last_id = max((each.version_id for file in stored for each in file.versions), default=0)
+        self._version_ids = count(last_id + 1)
+        self._open: list[tuple[Transaction, float]] = []
+        self.failures: list[CrowdmatchError] = []
+        self.files_read = 0
         for file in stored:
             for entry in {entry for version in file.live_versions for entry in version.dates}:
                 table, _, written = entry.partition(".")
-                self.dates.add(file.name, table, [written])
+                self._dates.add(file.name, table, [written])
             self._namesakes[file.path].append(file)
             for version in file.versions:
                 for each in {version.sha256, version.unpacked_sha256} - {UNREADABLE}:
                     self._alike[each].append(version)
 
-    def load(self, content: Content, file: StoredFile) -> bool | InputError:
-        """Whether it was read, or why it could not be."""
-        last = file.versions[-1] if file.versions else None
-        same = last if last and content.is_same_as(last) else None
-        if same and (same.withdrawal or same.read_with == self._reading):
-            return False
+    def is_loaded(self, content: Content, file: StoredFile) -> bool:
+        last = file.versions[-1]
+        is_current = last.withdrawal or last.read_with == self._reading
+        return bool(is_current and content.is_same_as(last))
+
+    def load_all(
+        self, files: list[tuple[Content, StoredFile]], pool: Executor
+    ) -> Iterator[StoredFile]:
+        """Each file once it is safe in the warehouse."""
+        for _, (outcome, committed) in self._dates.read_all(self._load_in_turn, files, pool):
+            self.files_read += outcome is True
+            self.failures += [outcome] if isinstance(outcome, CrowdmatchError) else []
+            yield from committed
+        yield from [file for transaction, _ in self._open for file in transaction.commit()]
+
+    def _load_in_turn(
+        self, pair: tuple[Content, StoredFile]
+    ) -> tuple[bool | CrowdmatchError, list[StoredFile]]:
+        """Files share a transaction until it is due: a commit costs more than a small file."""
+        try:
+            transaction, due = self._open.pop()
+        except IndexError:
+            transaction, due = Transaction(self._warehouse), time.monotonic() + COMMIT_SECONDS
+        try:
+            outcome: bool | CrowdmatchError = self._load(*pair, transaction)
+        except CrowdmatchError as error:
+            outcome = error
+        except Exception:  # Such as a wait for other files' dates. The files before it are whole.
+            self._open.append((transaction, due))
+            raise
+        if time.monotonic() >= due:
+            return outcome, transaction.commit()
+        self._open.append((transaction, due))
+        return outcome, []
+
+    def _load(self, content: Content, file: StoredFile, transaction: Transaction) -> bool:
+        """Whether it was read."""
+        same = next((last for last in file.versions[-1:] if content.is_same_as(last)), None)
         if same:
             content.unpack(())
+        # A version that failed to load holds nothing, and gives way to the next try.
+        kept = tuple(
+            version for version in file.versions if version.read_with or version.withdrawal
+        )
+        etag = content.file.etag if content.sha256 != UNREADABLE else None
+        file = replace(file, etag=etag, versions=kept)
         version = Version(
+            version_id=next(self._version_ids),
             file_id=file.file_id,
-            number=same.number if same else max((v.number for v in _kept(file)), default=0) + 1,
+            number=same.number if same else max((each.number for each in kept), default=0) + 1,
             path=file.path,
             sha256=content.sha256,
             bytes=content.bytes,
@@ -126,56 +186,41 @@ class _Loader:
             unpacked_bytes=content.unpacked_bytes,
         )
         if not same and (withdrawn := self._withdrawn_as(content)):
-            with self._history(file, content) as (history, warehouse):
-                history.add(replace(version, withdrawal=history.file.next_withdrawal))
-                history.recount()
-                warehouse.add_notices([changes.stays_out(file, withdrawn)])
+            file = replace(
+                file, versions=(*kept, replace(version, withdrawal=file.next_withdrawal))
+            )
+            transaction.save(file, notices=[changes.stays_out(file, withdrawn)])
             return False
         try:
-            self._read(content, file, version)
-        except InputError as error:
+            with transaction.all_or_none(file.file_id):
+                self._read(content, file, version, transaction)
+        except InputError:
             if not same:  # So that it can be withdrawn.
-                with self._history(file, content) as (history, _):
-                    history.add(version)
-                    history.recount()
-            return error
+                transaction.save(replace(file, versions=(*kept, version)))
+            raise
         return True
 
-    def _read(self, content: Content, file: StoredFile, version: Version) -> None:
-        name, table = content.file.name, content.file.table
+    def _read(
+        self, content: Content, file: StoredFile, version: Version, transaction: Transaction
+    ) -> None:
+        listed, history = content.file, History(file, transaction)
         before = file.read_versions[-1] if file.read_versions else None
         extends = bool(before and content.extends(before))
         version = replace(version, grew_past=withdrawn_start(file) if extends else [])
-        with self._history(file, content) as (history, warehouse), content.steady() as path:
-            if before and not extends:
-                extends = self._read_as_before(history, version, before, path, content)
+        with content.steady() as path:
+            read = partial(read_file, path, listed.name, listed.table, known_dates=self._dates)
+            how = before.read_with if before and not extends else None
+            # New content under new settings is also read under the old, to see which rows it keeps.
+            if (
+                how
+                and (old := self._settings.model_copy(update=settings_of(how))) != self._settings
+            ):
+                with suppress(InputError), transaction.all_or_none(file.file_id):
+                    history.store(replace(version, read_with=how), read(old))
+                    version, extends = replace(version, version_id=next(self._version_ids)), True
             version = replace(version, read_with=self._reading, extends=extends)
-            history.add(version, read_file(path, name, table, self._settings, self.dates))
-            judged = history.recount()
-            warehouse.add_notices(self._notices(file, history.file, judged, warehouse))
-
-    def _read_as_before(
-        self, history: History, version: Version, before: Version, path: Path, content: Content
-    ) -> bool:
-        """New content under new settings is also read under the old, to see which rows it keeps."""
-        assert before.read_with
-        settings = self._settings.model_copy(update=settings_of(before.read_with))
-        if settings != self._settings:
-            with suppress(InputError):
-                listed = content.file
-                batches = read_file(path, listed.name, listed.table, settings, self.dates)
-                history.add(replace(version, read_with=before.read_with), batches)
-                return True
-        return False
-
-    @contextmanager
-    def _history(self, file: StoredFile, content: Content) -> Iterator[tuple[History, Warehouse]]:
-        with self._warehouse.for_thread() as warehouse, warehouse.transaction():
-            etag = content.file.etag if content.sha256 != UNREADABLE else None
-            if file.versions:
-                warehouse.clear_count(file)
-                warehouse.drop_failures(file)
-            yield History(replace(file, etag=etag, versions=_kept(file)), warehouse), warehouse
+            tables = history.add(version, read(self._settings))
+        history.save(self._notices(file, history.file, tables, transaction.warehouse))
 
     def _withdrawn_as(self, content: Content) -> Version | None:
         alike = [
@@ -187,16 +232,15 @@ class _Loader:
         return None if any(version.is_live for version in alike) else next(withdrawn, None)
 
     def _notices(
-        self, old: StoredFile, new: StoredFile, judged: changes.Judged, warehouse: Warehouse
+        self,
+        old: StoredFile,
+        new: StoredFile,
+        tables: dict[str, pl.DataFrame],
+        warehouse: Warehouse,
     ) -> list[Notice]:
         others = [file for file in self._namesakes.get(new.path, ()) if file.file_id != new.file_id]
         if not old.read_versions:
             return [changes.has_namesake(new, f) for f in others if f.logs != new.logs][:1]
         numbers = numbered([new, *(file for file in others if file.logs == new.logs)])
         number = numbers[new.file_id, new.versions[-1].number]
-        return changes.describe(old, new, number, judged, warehouse)
-
-
-def _kept(file: StoredFile) -> tuple[Version, ...]:
-    """A version that failed to load holds nothing, and gives way to the next try."""
-    return tuple(version for version in file.versions if version.read_with or version.withdrawal)
+        return changes.describe(old, new, number, tables, warehouse)

@@ -1,18 +1,18 @@
 """Copy a warehouse of format 1, which held one version of each file, into a new one."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import duckdb
 import polars as pl
 
 from crowdmatch.progress import announce
-from crowdmatch.readers import Batch
-from crowdmatch.schemas import GIVEN
+from crowdmatch.readers.batch import NO_REJECTS, Batch
+from crowdmatch.schemas import GIVEN, TEXT
 from crowdmatch.store.database import BATCH_ROWS, Warehouse
 from crowdmatch.store.history import History
-from crowdmatch.store.tables import STORED, to_batches
+from crowdmatch.store.tables import REJECTS, STORED, in_schema
+from crowdmatch.store.transaction import Transaction
 from crowdmatch.store.versions import StoredFile, Version
 
 
@@ -20,10 +20,12 @@ def copy_format_1(old: duckdb.DuckDBPyConnection, new: Warehouse) -> None:
     """No log is needed. Those that are still there are read again by the next load."""
     files = pl.DataFrame(old.table("files").order("file_id").pl())
     held = set(old.table("slots").select("file_id, table_name").distinct().pl().rows())
-    held |= {(each, "rejects") for each in old.table("rejects").select("file_id").pl()["file_id"]}
+    held |= {(each, REJECTS) for each in old.table(REJECTS).select("file_id").pl()["file_id"]}
+    transaction = Transaction(new)
     for done, row in enumerate(files.iter_rows(named=True), 1):
         file_id, name = row["file_id"], row["name"]
         version = Version(
+            version_id=done,
             file_id=file_id,
             number=1,
             path=name,
@@ -35,11 +37,11 @@ def copy_format_1(old: duckdb.DuckDBPyConnection, new: Warehouse) -> None:
             withdrawal=int(row["withdrawn"]),
         )
         file = StoredFile(file_id=file_id, logs=row["logs"], path=name, name=name, etag=row["etag"])
-        with new.transaction():
-            history = History(file, new)
-            history.add(version, _batches(old, row, [t for t in STORED if (file_id, t) in held]))
-            history.recount()
+        history = History(file, transaction)
+        history.add(version, _batches(old, row, [t for t in STORED if (file_id, t) in held]))
+        history.save()
         announce(detail=f"upgrading the warehouse, {done:,} of {files.height:,} files")
+    transaction.commit()
 
 
 def _batches(
@@ -50,14 +52,23 @@ def _batches(
         for part in old.sql(statement, params=[file["file_id"]]).to_arrow_reader(BATCH_ROWS):
             rows = pl.DataFrame(part)
             rows = rows.cast({name: STORED[table][name] for name in rows.columns})
-            yield from map(_with_given, to_batches(table, rows, file["attributes"], file["notes"]))
+            rows, notes = in_schema(rows, STORED[table]), tuple(file["notes"])
+            if table != REJECTS:
+                yield Batch(table, _as_read(rows, file["attributes"]), NO_REJECTS, notes)
+                continue
+            for (name,), rejects in rows.group_by("table_name", maintain_order=True):
+                yield Batch(name, pl.DataFrame(), rejects.drop("table_name"), notes)
 
 
-def _with_given(batch: Batch) -> Batch:
+def _as_read(rows: pl.DataFrame, attributes: list[str]) -> pl.DataFrame:
     """Format 1 did not record a file's columns. One that is empty throughout counts as absent."""
-    if GIVEN not in batch.rows:
-        return batch
-    filled = sorted(cells.name for cells in batch.rows if cells.count())
+    if "attributes" in rows:
+        packed = rows.drop_in_place("attributes")
+        if attributes:
+            theirs = packed.str.json_decode(pl.Struct(dict.fromkeys(attributes, TEXT)))
+            rows = rows.hstack(theirs.struct.unnest())
+    if GIVEN not in rows:
+        return rows
+    filled = sorted(cells.name for cells in rows if cells.count())
     given = (name for name in filled if name != "line" and not name.endswith("_zoned"))
-    names = "".join(f"\n{name}" for name in given)
-    return replace(batch, rows=batch.rows.with_columns(pl.lit(names).alias(GIVEN)))
+    return rows.with_columns(pl.lit("".join(f"\n{name}" for name in given)).alias(GIVEN))

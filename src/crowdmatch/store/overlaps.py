@@ -8,6 +8,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
 from pathlib import PurePosixPath
@@ -22,6 +23,7 @@ from crowdmatch.store.database import Warehouse
 from crowdmatch.store.history import History
 from crowdmatch.store.ranges import to_rows
 from crowdmatch.store.tables import REJECTS, in_schema
+from crowdmatch.store.transaction import Transaction
 from crowdmatch.store.versions import StoredFile, Version
 
 WORK = ("answers", "events", "reviews", REJECTS)
@@ -34,22 +36,22 @@ TRACE = pl.Schema(
 SAME_WORK = (("time", "item", "user"), ("time", "item", "line"), ("time", "user", "line"))
 
 
-def settle_overlaps(warehouse: Warehouse) -> None:
-    """Recount the files whose overlaps have changed, a transaction each."""
-    files = warehouse.files()
-    standing = {file.file_id: _standing(file) for file in files}
+def recount_overlaps(warehouse: Warehouse) -> None:
+    """Recount the files whose overlaps have changed."""
+    files, transaction = warehouse.files(), Transaction(warehouse)
+    counting = {file.file_id: _counting_versions(file) for file in files}
     alike, exports, namesakes = defaultdict(list), defaultdict(list), defaultdict(list)
     for file in files:
-        for version in standing[file.file_id]:
+        for version in counting[file.file_id]:
             alike[version.unpacked_sha256].append((file, version))
             if version.is_export:
                 exports[version.read_with].append(version)
                 namesakes[_plain_name(file)].append(version)
     traces = cache(lambda version_id: _traces(by_id[version_id], warehouse))
-    by_id = {version.version_id: version for each in standing.values() for version in each}
+    by_id = {version.version_id: version for each in counting.values() for version in each}
     for file in files:
         copied, rereads = [], {}
-        for version in standing[file.file_id]:
+        for version in counting[file.file_id]:
             if _is_copied(file, version, alike[version.unpacked_sha256]):
                 copied.append(version.version_id)
                 continue
@@ -65,9 +67,10 @@ def settle_overlaps(warehouse: Warehouse) -> None:
                 for old, later in rereads.items()
             ]
             repeated = pl.concat(repeats) if repeats else None
-            with warehouse.transaction():
-                warehouse.clear_count(file)
-                History(file, warehouse).recount(copied, repeated, beside)
+            history = History(replace(file, counted_beside=beside), transaction)
+            history.recount(copied, repeated)
+            history.save()
+    transaction.commit()
 
 
 def _plain_name(file: StoredFile) -> str:
@@ -75,7 +78,7 @@ def _plain_name(file: StoredFile) -> str:
     return re.sub(r"[\W\d_]", "", PurePosixPath(live_name(file.path)).stem)
 
 
-def _standing(file: StoredFile) -> list[Version]:
+def _counting_versions(file: StoredFile) -> list[Version]:
     again = restated(file)
     return [v for v in file.live_versions if v.row_count and v.version_id not in again]
 

@@ -5,42 +5,53 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from crowdmatch.store.versions import Version
+
 BLOCK_ROWS = 64
 RANGE_SCHEMA = pl.Schema(
     {
+        **dict.fromkeys(["file_id", "version_id"], pl.Int32()),
         "table_name": pl.String(),
         **dict.fromkeys(["first_row", "row_count", "line_shift"], pl.Int64()),
     }
 )
-COUNTED_SCHEMA = pl.Schema({**RANGE_SCHEMA, "version_id": pl.Int32(), "closed": pl.Boolean()})
 
 
-def to_ranges(rows: pl.DataFrame, table: str) -> pl.DataFrame:
+def to_ranges(rows: pl.DataFrame) -> pl.DataFrame:
     """A range ends where `row_id` jumps or any other column changes."""
-    ids = rows["row_id"].to_numpy()
-    others = {cells.name: cells.to_numpy() for cells in rows if cells.name != "row_id"}
-    is_start = np.ones(len(ids), np.bool_)
-    is_start[1:] = np.diff(ids) != 1
-    for cells in others.values():
-        is_start[1:] |= cells[1:] != cells[:-1]
+    return merged(rows.rename({"row_id": "first_row"}).with_columns(row_count=pl.lit(1, pl.Int64)))
+
+
+def merged(ranges: pl.DataFrame) -> pl.DataFrame:
+    """Each range that goes on where the one before it ends is joined to that one."""
+    first, counts = ranges["first_row"].to_numpy(), ranges["row_count"].to_numpy()
+    is_start = np.ones(ranges.height, np.bool_)
+    is_start[1:] = first[1:] != first[:-1] + counts[:-1]
+    for cells in ranges.drop("first_row", "row_count"):
+        is_start[1:] |= (cells[1:] != cells[:-1]).to_numpy()
     starts = np.flatnonzero(is_start)
-    return pl.DataFrame(
-        {
-            "table_name": pl.repeat(table, len(starts), eager=True),
-            "first_row": ids[starts],
-            "row_count": np.diff(starts, append=len(ids)),
-            **{name: cells[starts] for name, cells in others.items()},
-        }
-    )
+    return ranges[starts].with_columns(row_count=np.add.reduceat(counts, starts))
+
+
+def labelled(ranges: pl.DataFrame, version: Version, table: str) -> pl.DataFrame:
+    ids = {"file_id": version.file_id, "version_id": version.version_id}
+    return ranges.with_columns(**ids, table_name=pl.lit(table)).select(RANGE_SCHEMA.names())
 
 
 def to_rows(ranges: pl.DataFrame) -> pl.DataFrame:
     """Each `row_id` with its `line_shift`, in order."""
-    first, counts = ranges["first_row"].to_numpy(), ranges["row_count"].to_numpy()
-    row_id = np.arange(counts.sum())
-    row_id += np.repeat(first - (np.cumsum(counts) - counts), counts)
+    counts = ranges["row_count"].to_numpy()
     shift = np.repeat(ranges["line_shift"].to_numpy(), counts)
-    return pl.DataFrame({"row_id": row_id, "line_shift": shift})
+    return pl.DataFrame(
+        {"row_id": runs(ranges["first_row"].to_numpy(), counts), "line_shift": shift}
+    )
+
+
+def runs(firsts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """So many consecutive numbers from each first one, end to end."""
+    numbers: np.ndarray = np.repeat(firsts - (np.cumsum(counts) - counts), counts)
+    numbers += np.arange(len(numbers))
+    return numbers
 
 
 def to_blocks(ranges: pl.DataFrame) -> pl.DataFrame:

@@ -33,19 +33,19 @@ class Timeline:
             {"file_id": pl.Int32, "name": TEXT, "path_date": pl.Date},
             orient="row",
         )
-        slots = names.join(warehouse.quarter_hours(), on="file_id", maintain_order="left_right")
+        quarters = names.join(warehouse.quarter_hours(), on="file_id", maintain_order="left_right")
         time = clock.column_in_utc("time", settings.timezone)
         local = time.dt.replace_time_zone("UTC").dt.convert_time_zone(settings.timezone)
-        slots = slots.with_columns(day=local.dt.date().fill_null(pl.col("path_date")))
-        self._all_slots, self._slots = slots, slots.filter(~pl.col("replaced"))
+        quarters = quarters.with_columns(day=local.dt.date().fill_null(pl.col("path_date")))
+        self._all_quarters, self._quarters = quarters, quarters.filter(~pl.col("replaced"))
 
     def newest_date(self) -> date:
         """The night to run when none is named: the newest date in the logs, strays aside."""
-        return last_real_day(self._slots, clock.date_of(clock.now(), self._settings.timezone))
+        return last_real_day(self._quarters, clock.date_of(clock.now(), self._settings.timezone))
 
     def strays(self, night: date) -> tuple[list[str], list[str]]:
         """Warnings and notes about the rows that are dated long after all others."""
-        return describe_strays(self._slots, self.newest_date(), night)
+        return describe_strays(self._quarters, self.newest_date(), night)
 
     def fingerprint(self, night: date) -> str:
         """Equal for two runs of a night only if they must give equal tables."""
@@ -54,7 +54,7 @@ class Timeline:
         return hashlib.sha256(text.encode()).hexdigest()
 
     def inputs(self, night: date) -> list[InputFile]:
-        seen = self._all_slots.filter(_is_seen(night))
+        seen = self._all_quarters.filter(_is_seen(night))
         counts = seen.group_by("file_id", "name", maintain_order=True).agg(pl.sum("row_count"))
         return [
             InputFile(name=name, sha256=version.sha256, bytes=version.bytes, rows=rows)
@@ -68,11 +68,11 @@ class Timeline:
 
     def replaced(self, night: date) -> dict[str, int]:
         """By table, the rows that later versions replaced or removed. They are never read."""
-        rows = self._all_slots.filter(_is_seen(night), "replaced")
+        rows = self._all_quarters.filter(_is_seen(night), "replaced")
         return dict(rows.group_by("table_name").agg(pl.sum("row_count")).iter_rows())
 
     def daily_rows(self, table: str) -> dict[date, int]:
-        dated = self._slots.filter(pl.col("day").is_not_null(), table_name=table)
+        dated = self._quarters.filter(pl.col("day").is_not_null(), table_name=table)
         return dict(dated.group_by("day").agg(pl.sum("row_count")).iter_rows())
 
     def volume_warnings(self, night: date) -> list[str]:
@@ -90,7 +90,7 @@ class Timeline:
         return warnings
 
     def _seen(self, night: date) -> pl.DataFrame:
-        return self._slots.filter(_is_seen(night))
+        return self._quarters.filter(_is_seen(night))
 
 
 def _is_seen(night: date) -> pl.Expr:

@@ -15,7 +15,7 @@ FORMAT = 2
 
 @dataclass(frozen=True, kw_only=True)
 class Version:
-    version_id: int = 0
+    version_id: int
     file_id: int
     number: int
     """From 1 in each file. Content that is read again keeps its number."""

@@ -9,7 +9,7 @@ import duckdb
 from crowdmatch.errors import CrowdmatchError, describe
 from crowdmatch.settings import Settings
 from crowdmatch.sql import query
-from crowdmatch.staging.marts import duckdb_config
+from crowdmatch.staging.marts import DUCKDB_MEMORY_SHARE, duckdb_config
 from crowdmatch.store.database import Warehouse
 from crowdmatch.store.disk import close_to_others, owner_only
 from crowdmatch.store.home import Home
@@ -18,7 +18,13 @@ from crowdmatch.store.migration import copy_format_1
 from crowdmatch.store.tables import add_missing_columns
 from crowdmatch.store.versions import FORMAT
 
-DUCKDB_STORAGE = "v1.4.0"
+WRITING: dict[str, str | int] = {
+    "storage_compatibility_version": "v1.4.0",
+    # Each of our threads does its own inserts. DuckDB's would leave row groups half full, and
+    # write them all again at the next checkpoint.
+    "threads": 1,
+    "write_buffer_row_group_count": 1,
+}
 
 
 @contextmanager
@@ -38,8 +44,7 @@ def open_warehouse(home: Home, settings: Settings, read_only: bool = False) -> I
         found = database.table("format").pl().item()
         require_known_format(found, FORMAT, home.warehouse)
         if found == FORMAT:
-            _complete(database)
-            yield Warehouse(database)
+            yield _completed(database, settings)
             return
         database.execute("checkpoint")  # Its write-ahead log must not outlive it.
     with _drafted(home, settings) as draft, _connect(home.warehouse, settings) as old:
@@ -56,8 +61,7 @@ def _drafted(home: Home, settings: Settings) -> Iterator[Warehouse]:
     _remove(draft)
     try:
         with _connect(draft, settings) as database:
-            _complete(database)
-            yield Warehouse(database)
+            yield _completed(database, settings)
             database.execute("checkpoint")
         close_to_others(draft)  # A folder's default ACL overrides the umask.
         draft.replace(home.warehouse)
@@ -72,18 +76,20 @@ def _remove(draft: Path) -> None:
 
 @contextmanager
 def _connect(path: Path, settings: Settings) -> Iterator[duckdb.DuckDBPyConnection]:
-    config = duckdb_config(settings) | {"storage_compatibility_version": DUCKDB_STORAGE}
     with owner_only():
         try:
-            database = duckdb.connect(path, config=config)
+            database = duckdb.connect(path, config=duckdb_config(settings) | WRITING)
         except duckdb.IOException as error:
             raise CrowdmatchError(f"Cannot open {path}. {describe(error)}") from error
         with database:
             yield database
 
 
-def _complete(database: duckdb.DuckDBPyConnection) -> None:
+def _completed(database: duckdb.DuckDBPyConnection, settings: Settings) -> Warehouse:
     database.begin()
     database.execute(query("warehouse/create"))
     add_missing_columns(database)
     database.commit()
+    warehouse = Warehouse(database, int(DUCKDB_MEMORY_SHARE * settings.memory_bytes))
+    warehouse.limit_memory()
+    return warehouse

@@ -14,7 +14,8 @@ from crowdmatch.settings import Settings
 from crowdmatch.store.database import Warehouse
 from crowdmatch.store.history import History
 from crowdmatch.store.home import Home
-from crowdmatch.store.overlaps import settle_overlaps
+from crowdmatch.store.overlaps import recount_overlaps
+from crowdmatch.store.transaction import Transaction
 from crowdmatch.store.versions import StoredFile, Version, numbered
 from crowdmatch.store.warehouse import open_warehouse
 
@@ -55,9 +56,10 @@ def set_withdrawn(
         else:
             chosen = {(v.file_id, v.number) for v in _meant(files, withdrawn)}
         before = _listed(files, stored)
-        with warehouse.transaction():
-            files = [_marked(file, chosen, withdrawn, warehouse) for file in files]
-        settle_overlaps(warehouse)
+        transaction = Transaction(warehouse)
+        files = [_marked(file, chosen, withdrawn, transaction) for file in files]
+        transaction.commit()
+        recount_overlaps(warehouse)
         return [version for version in _listed(files, stored) if version not in before]
 
 
@@ -74,7 +76,7 @@ def _meant(files: list[StoredFile], withdrawn: bool) -> list[Version]:
 
 
 def _marked(
-    file: StoredFile, chosen: Collection[tuple[int, int]], withdrawn: bool, warehouse: Warehouse
+    file: StoredFile, chosen: Collection[tuple[int, int]], withdrawn: bool, transaction: Transaction
 ) -> StoredFile:
     changed = [
         version
@@ -84,12 +86,11 @@ def _marked(
     if not changed:
         return file
     mark = file.next_withdrawal if withdrawn else 0
-    warehouse.set_withdrawal(changed, mark)
     versions = tuple(replace(v, withdrawal=mark) if v in changed else v for v in file.versions)
-    file = replace(file, versions=versions)
-    warehouse.clear_count(file)
-    History(file, warehouse).recount()
-    return file
+    history = History(replace(file, versions=versions, counted_beside=""), transaction)
+    history.recount()
+    history.save()
+    return history.file
 
 
 def _listed(files: list[StoredFile], stored: list[StoredFile]) -> list[ListedVersion]:
