@@ -55,7 +55,7 @@ def unpacked(name, folder):
 
 def assert_same_rows(left, right):
     ours, theirs = (vars(platform.snapshot(NIGHT)) for platform in (left, right))
-    for name in ("answers", "gold", "reviews", "events", "labels", "users", "tasks"):
+    for name in ("answers", "gold", "reviews", "events", "values", "users", "tasks"):
         assert ours[name].equals(theirs[name]), name
 
 
