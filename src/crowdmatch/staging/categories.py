@@ -1,7 +1,14 @@
-"""A category for each task that has text and none, learnt from the tasks that have both."""
+"""A category for each task that has text and none, learnt from the tasks that have both.
+
+It is a one-against-rest linear SVM on words and stems:
+
+    score(text, c) = sum over the text's terms t of w[t, c] / sqrt(number of its terms)
+
+A term has weights only for the categories that use it most and for the largest ones, so the cost
+does not grow with the number of categories.
+"""
 
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 import polars as pl
@@ -9,39 +16,53 @@ from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
+from crowdmatch.models.arrays import Floats
 from crowdmatch.settings import Settings
 
 # Chinese and Japanese put no spaces between words, so each of their characters counts as one.
-WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w--\p{Han}\p{Hiragana}\p{Katakana}]+"
+WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w--\p{Han}\p{Hiragana}\p{Katakana}]+|$"
 CHARACTERS_READ = 400
 STEM_LENGTH = 4
 EXAMPLES = 40_000
 LEAST_EXAMPLES_PER_CATEGORY = 20
-MOST_TERMS = 100_000
-TEXTS_AT_ONCE = 50_000
-# An SVM is the more accurate, but takes a pass over the examples for each category.
-MOST_CATEGORIES_FOR_SVM = 100
-VOTES_PER_TERM = 4
-
-Classifier = Callable[[pl.Series], pl.Series]
+TEXTS_AT_ONCE = 20_000
+CATEGORIES_PER_TERM = 2
+SHARED_PAIRS = 40_000
+"""Examples times largest categories. With few examples, every term has every category."""
+PASSES = 5
 
 
 def categorise(texts: pl.Series, categories: pl.Series, settings: Settings) -> pl.Series:
-    """`categories`, filled in wherever there is text, from its words and their stems."""
+    """`categories`, filled in wherever there is text."""
     tasks = pl.DataFrame({"text": texts.str.head(CHARACTERS_READ), "category": categories})
     examples = _sample(tasks.drop_nulls(), settings.seed)
-    unknown = tasks.filter(pl.col("category").is_null()).select("text").drop_nulls().unique()
+    unknown = tasks.filter(pl.col("category").is_null())["text"].drop_nulls().unique()
     if examples.is_empty() or unknown.is_empty():
         return categories
+    names = examples["category"].unique().sort()
+    if len(names) == 1:
+        return categories.set(categories.is_null() & texts.is_not_null(), names[0])
+    codes = examples["category"].cast(pl.Enum(names)).to_physical().cast(pl.Int32)
     terms = _terms(examples["text"])
-    if 1 < examples["category"].n_unique() <= MOST_CATEGORIES_FOR_SVM and terms.height:
-        classify = _svm(examples, terms, settings.seed)
-    else:
-        classify = _votes(examples, terms)
-    guesses = pl.concat(classify(part["text"]) for part in unknown.iter_slices(TEXTS_AT_ONCE))
-    return categories.fill_null(
-        tasks["text"].replace_strict(unknown["text"], guesses, default=None)
-    )
+    features = _features(terms, codes)
+    vocabulary = features.select(pl.col("term").unique(maintain_order=True)).with_row_index("place")
+    places = features["term"].rle_id().to_numpy(), features["code"].to_numpy()
+    weights = csr_array((_fit(terms, codes, features, settings.seed), places))
+
+    def classify(some: pl.DataFrame) -> pl.Series:
+        found = _terms(some["text"]).join(vocabulary, on="term")
+        places = found["row"].to_numpy(), found["place"].to_numpy()
+        scores = (
+            csr_array((np.ones(found.height), places), (some.height, vocabulary.height)) @ weights
+        )
+        cells = pl.DataFrame(
+            {"row": scores.tocoo().row, "code": scores.indices, "score": scores.data}
+        )
+        best = cells.group_by("row").agg(pl.col("code").get(pl.col("score").arg_max()))
+        return names.gather(pl.zeros(some.height, pl.Int64, eager=True).scatter(*best))
+
+    guesses = pl.concat(map(classify, unknown.to_frame().iter_slices(TEXTS_AT_ONCE)))
+    return categories.fill_null(tasks["text"].replace_strict(unknown, guesses, default=None))
 
 
 def _sample(tasks: pl.DataFrame, seed: int) -> pl.DataFrame:
@@ -53,55 +74,35 @@ def _sample(tasks: pl.DataFrame, seed: int) -> pl.DataFrame:
 
 
 def _terms(texts: pl.Series) -> pl.DataFrame:
-    words = pl.DataFrame({"term": texts.str.to_lowercase().str.extract_all(WORD)})
-    words = words.with_row_index("row").explode("term").drop_nulls()
-    return pl.concat([words, words.with_columns(pl.col("term").str.head(STEM_LENGTH) + "*")])
-
-
-def _svm(examples: pl.DataFrame, terms: pl.DataFrame, seed: int) -> Classifier:
-    names = examples["category"].unique().sort()
-    commonest = terms["term"].value_counts().sort("count", "term", descending=True)
-    vocabulary = pl.Enum(commonest["term"].head(MOST_TERMS))
-    codes = examples["category"].cast(pl.Enum(names)).to_physical().to_numpy()
-    with warnings.catch_warnings():
-        # Both are about thin data: a rough fit, or many categories with a task or two each.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        model = LinearSVC(dual=True, tol=0.1, max_iter=30, random_state=seed)
-        model.fit(_vectors(examples["text"], vocabulary), codes)
-    return lambda texts: names.gather(model.predict(_vectors(texts, vocabulary)))
-
-
-def _vectors(texts: pl.Series, vocabulary: pl.Enum) -> csr_array:
-    """A row of length 1 for each text, over the terms that it has."""
-    terms = _terms(texts).with_columns(pl.col("term").cast(vocabulary, strict=False).to_physical())
-    row, term = (column.to_numpy().astype(np.int32) for column in terms.drop_nulls()["row", "term"])
-    vectors = csr_array((np.ones(len(row)), (row, term)), (len(texts), len(vocabulary.categories)))
-    length = np.diff(vectors.indptr)
-    vectors.data = np.repeat(np.maximum(length, 1) ** -0.5, length)
-    return vectors
-
-
-def _votes(examples: pl.DataFrame, terms: pl.DataFrame) -> Classifier:
-    """Each term votes for a category with the square of the share of its uses that are there."""
-    uses = terms.with_columns(examples["category"].gather(terms["row"])).unique()
-    share = pl.col("len") / (pl.col("len").sum().over("term") + 1)
-    votes = (
-        uses.group_by("term", "category")
-        .len()
-        # Whole numbers add up alike in any order.
-        .select("term", "category", vote=(1e6 * share**2).cast(pl.Int64))
-        .sort("vote", "category", descending=True)
-        .filter(pl.int_range(pl.len()).over("term") < VOTES_PER_TERM)
+    """Each `row`'s distinct terms. All have the empty one, whose weights are the intercepts."""
+    words = pl.DataFrame({"term": (texts.str.to_lowercase() + " ").str.extract_all(WORD)})
+    words = words.with_row_index("row").explode("term")
+    stems = words.filter(pl.col("term") != "").with_columns(
+        pl.col("term").str.head(STEM_LENGTH) + "*"
     )
-    commonest = examples["category"].mode().sort()[0]
+    return pl.concat([words, stems]).with_columns(pl.col("term").hash()).unique()
 
-    def classify(texts: pl.Series) -> pl.Series:
-        ballots = _terms(texts).unique().join(votes, on="term")
-        totals = ballots.group_by("row", "category").agg(pl.col("vote").sum())
-        leaders = totals.filter(pl.col("vote") == pl.col("vote").max().over("row"))
-        winners = leaders.group_by("row").agg(pl.col("category").min())
-        guesses = pl.Series([commonest]).new_from_index(0, len(texts))
-        return guesses.scatter(winners["row"], winners["category"])
 
-    return classify
+def _features(terms: pl.DataFrame, codes: pl.Series) -> pl.DataFrame:
+    """The pairs of `term` and category `code` that get a weight, numbered as `feature`."""
+    uses = terms.with_columns(code=codes.gather(terms["row"])).group_by("term", "code").len()
+    is_own = pl.col("term").ne_missing(pl.col("term").shift(CATEGORIES_PER_TERM))
+    own = uses.sort("term", "len", "code", descending=True).filter(is_own).drop("len")
+    sizes = codes.rename("code").value_counts().sort("count", "code", descending=True)
+    largest = sizes.select("code").head(max(SHARED_PAIRS // len(codes), 1))
+    shared = own.select("term").unique().join(largest, how="cross")
+    return pl.concat([own, shared]).unique().sort("term", "code").with_row_index("feature")
+
+
+def _fit(terms: pl.DataFrame, codes: pl.Series, features: pl.DataFrame, seed: int) -> Floats:
+    """Each pair of an example and a category that its terms point to is right or wrong."""
+    found = terms.join(features, on="term")
+    row, feature = (found[name].to_numpy().astype(np.int32) for name in ("row", "feature"))
+    pair = (found["row"].cast(pl.Int64) * len(codes) + found["code"]).rank("dense") - 1
+    place = pair.to_numpy().astype(np.int32)
+    vectors = csr_array((np.bincount(terms["row"])[row] ** -0.5, (place, feature)))
+    is_right = np.zeros(vectors.shape[0], bool)
+    is_right[place] = (found["code"] == codes.gather(row)).to_numpy()
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Rough will do.
+        model = LinearSVC(dual=True, tol=0.1, max_iter=PASSES, random_state=seed)
+        return np.asarray(model.fit(vectors, is_right).coef_[0])
