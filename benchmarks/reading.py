@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.common import show
-from crowdmatch.readers import read_file, read_frame
+from crowdmatch.readers import read_file, read_tables
 from crowdmatch.settings import Settings
 
 ANSWERS = 6_000_000
@@ -64,7 +64,7 @@ def full_size(folder: Path) -> list[dict[str, object]]:
         return sum(pl.read_csv(path, infer_schema=False).height for path in paths)
 
     return [
-        timed("a frame of text", lambda: read_frame(frame, "answers", Settings()).rows.height),
+        timed("a frame of text", lambda: read_tables(frame, "answers", Settings())[0].rows.height),
         timed("Polars alone: the CSV as unchecked text", split_only),
         time_files("clean CSV", *paths),
     ]

@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 
 from crowdmatch.errors import InputError
-from crowdmatch.readers import read_frame
 from crowdmatch.schemas import INPUTS
 from crowdmatch.settings import Settings
+from support.reading import read_frame
 
 ANSWERS = {"task": [7, 8], "worker": [" a", "b "], "label": ["cat", "None"]}
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from crowdmatch.errors import InputError
-from crowdmatch.readers import read_frame
 from crowdmatch.settings import Settings
+from support.reading import read_frame
 
 
 @pytest.mark.parametrize(

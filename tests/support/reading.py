@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from crowdmatch.readers import read_file
+from crowdmatch.readers import Batch, read_file, read_tables
+from crowdmatch.readers.batch import NO_REJECTS
+from crowdmatch.schemas import INPUTS
 from crowdmatch.settings import Settings
 
 
@@ -40,6 +42,11 @@ class Read:
 
 def read_path(path, table=None, **settings):
     return Read(list(read_file(path, path.name, table, Settings(**settings))))
+
+
+def read_frame(frame, table, settings):
+    empty = Batch(table, INPUTS[table].read_schema.to_frame(), NO_REJECTS)
+    return next((b for b in read_tables(frame, table, settings) if b.table == table), empty)
 
 
 def read_content(folder, content, name="answers.csv", table=None, **settings):

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from crowdmatch.cli.options import FILE, json_option, with_settings
-from crowdmatch.cli.terminal import say_each, showing_progress
+from crowdmatch.cli.parameters import FILE, json_option, with_settings
+from crowdmatch.cli.terminal import show_each, showing_progress
 from crowdmatch.errors import InputError
 from crowdmatch.phrases import number, printable
 from crowdmatch.progress import doing
@@ -61,7 +61,7 @@ def evaluate(
         if table.height and not name.endswith("_by_category"):
             title = TITLES.get(name, f"{name.capitalize()}, against held-out gold")
             _show(title, _by_coverage(table) if name == "review" else table)
-    say_each("Skipped", skipped, "yellow")
+    show_each("Skipped", skipped, "yellow")
 
 
 def _measure(

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from crowdmatch.cli.options import home_option, json_option, night_option, with_settings
-from crowdmatch.cli.terminal import say, say_each
+from crowdmatch.cli.parameters import home_option, json_option, night_option, with_settings
+from crowdmatch.cli.terminal import show, show_each
 from crowdmatch.phrases import count
 from crowdmatch.settings import Settings
 
 if TYPE_CHECKING:
-    from crowdmatch.store.status import Status
+    from crowdmatch.store.status import HomeStatus
 
 
 @click.command()
@@ -33,22 +33,22 @@ def status(home: Path, as_json: bool, settings: Settings) -> None:
     sys.exit(1 if found.problems else 0)
 
 
-def _show_status(found: "Status") -> None:
+def _show_status(found: "HomeStatus") -> None:
     if found.healthy:
-        say("Healthy", f"the latest night is {found.latest}", "green")
+        show("Healthy", f"the latest night is {found.latest}", "green")
     elif found.nights and found.nights[0].warnings:
-        say("Warning", f"the latest night, {found.latest}, needs a look", "yellow")
-    say_each("Problem", found.problems, "red")
+        show("Warning", f"the latest night, {found.latest}, needs a look", "yellow")
+    show_each("Problem", found.problems, "red")
     if run := found.running:
-        say("Running", f"{run.command} since {run.started_at:%F %R} UTC, at {run.step or 'start'}")
+        show("Running", f"{run.command} since {run.started_at:%F %R} UTC, at {run.step or 'start'}")
     for night in found.nights:
         made = f"published {night.published_at:%F %R} UTC in {night.seconds:.0f} s"
         rejected = night.rows_written["rejects"]
-        say("Night", f"{night.date}  {made}, {night.rows_read:,} rows, {rejected:,} rejected")
-        say_each("", night.warnings)
+        show("Night", f"{night.date}  {made}, {night.rows_read:,} rows, {rejected:,} rejected")
+        show_each("", night.warnings)
     for run in found.failures:
         where = " ".join(str(part) for part in (run.command, run.night) if part)
-        say(
+        show(
             "Failure", f"{run.started_at:%F %R} UTC, {where}, at {run.step or 'start'}: {run.error}"
         )
 
@@ -93,7 +93,7 @@ def sheet(target: Path, home: Path, day: date | None) -> None:
     from crowdmatch.explain.sheet import write_review_sheet
 
     tasks = write_review_sheet(_results_folder(home, day), target)
-    say("Wrote", f"{count(tasks, 'task')} to {target}")
+    show("Wrote", f"{count(tasks, 'task')} to {target}")
 
 
 def _results_folder(home: Path, day: date | None) -> Path:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from crowdmatch.cli.options import FILE, FOLDER, with_settings
-from crowdmatch.cli.terminal import say, say_counts, say_each, showing_progress
+from crowdmatch.cli.parameters import FILE, FOLDER, with_settings
+from crowdmatch.cli.terminal import show, show_counts, show_each, showing_progress
 from crowdmatch.errors import InputError
 from crowdmatch.settings import Settings
 
@@ -44,7 +44,7 @@ def infer(file: Path, out: Path, settings: Settings, **extras: Path | None) -> N
         said = {"warnings": result.warnings, "notes": notes, "as_of": as_of}
         summary = json.dumps(said | asdict(snapshot.counts), indent=2)
         (out / INFER_SUMMARY).write_text(summary + "\n", encoding="utf-8")
-    say_counts(snapshot.counts, {name: table.height for name, table in tables.items()}, [])
-    say_each("Note", notes)
-    say_each("Warning", result.warnings, "yellow")
-    say("Folder", out)
+    show_counts(snapshot.counts, {name: table.height for name, table in tables.items()}, [])
+    show_each("Note", notes)
+    show_each("Warning", result.warnings, "yellow")
+    show("Folder", out)

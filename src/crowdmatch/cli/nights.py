@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from crowdmatch.cli.options import DAY, FOLDER, home_option, with_settings
-from crowdmatch.cli.terminal import say, say_counts, say_each, showing_progress
+from crowdmatch.cli.parameters import DAY, FOLDER, home_option, with_settings
+from crowdmatch.cli.terminal import show, show_counts, show_each, showing_progress
 from crowdmatch.errors import InputError
 from crowdmatch.settings import Settings
 from crowdmatch.store.disk import blaming_full_disk
@@ -31,7 +31,7 @@ def demo(out: Path, settings: Settings) -> None:
     if not (out / "truth" / "truth.parquet").exists():  # The last file that a simulation writes.
         with showing_progress("simulate"):
             simulate(out, SIZES["demo"], settings.seed)
-    say("Logs", out / "logs")
+    show("Logs", out / "logs")
     _run_one(str(out / "logs"), out / "home", None, settings)
 
 
@@ -61,14 +61,14 @@ def backfill(logs: str, home: Path, first: date, last: date, settings: Settings)
         from crowdmatch.flows.backfill import backfill as backfill_flow
 
         published = backfill_flow(job, first, last)
-    say("Nights", f"{len(published):,} published, {nights - len(published):,} unchanged")
+    show("Nights", f"{len(published):,} published, {nights - len(published):,} unchanged")
     manifests = job.home.whole_nights(published)
     for last_night in manifests[-1:]:
-        say("Night", last_night.date)
-        say_counts(last_night, last_night.rows_written, last_night.ignored)
-        say_each("Note", last_night.notes)
-    say_each("Warning", dict.fromkeys(w for each in manifests for w in each.warnings), "yellow")
-    say("Folder", home / "out")
+        show("Night", last_night.date)
+        show_counts(last_night, last_night.rows_written, last_night.ignored)
+        show_each("Note", last_night.notes)
+    show_each("Warning", dict.fromkeys(w for each in manifests for w in each.warnings), "yellow")
+    show("Folder", home / "out")
 
 
 @click.command()
@@ -95,10 +95,10 @@ def schedule(logs: str, home: Path, cron: str, port: int, settings: Settings) ->
 
             server.wait()
             deployment = deploy(job, cron)
-        say("Deployed", deployment.full_name)
+        show("Deployed", deployment.full_name)
         if server.ui_url:
-            say("Prefect", server.ui_url)
-        say("Next run", f"{firing:%Y-%m-%d %H:%M %Z}, for {night_due(firing, settings.timezone)}")
+            show("Prefect", server.ui_url)
+        show("Next run", f"{firing:%Y-%m-%d %H:%M %Z}, for {night_due(firing, settings.timezone)}")
         serve_forever(deployment)
 
 
@@ -109,21 +109,21 @@ def _run_one(logs: str, home: Path, day: date | None, settings: Settings) -> Non
         from crowdmatch.flows.nightly import nightly
 
         manifest = nightly(job, day)
-    verdict, colour = ("; it needs a look", "yellow") if manifest.warnings else ("", "green")
-    say("Night", f"{manifest.date}, in {time.perf_counter() - start:.0f} s{verdict}", colour)
-    say_counts(manifest, manifest.rows_written, manifest.ignored)
-    say_each("Note", manifest.notes)
-    say_each("Warning", manifest.warnings, "yellow")
+    remark, colour = ("; it needs a look", "yellow") if manifest.warnings else ("", "green")
+    show("Night", f"{manifest.date}, in {time.perf_counter() - start:.0f} s{remark}", colour)
+    show_counts(manifest, manifest.rows_written, manifest.ignored)
+    show_each("Note", manifest.notes)
+    show_each("Warning", manifest.warnings, "yellow")
     if not day and (newest := job.home.nights()[-1]) > manifest.date:
         stale = home / job.home.night(newest).relative_to(job.home_path)
-        say(
+        show(
             "Latest",
             f"stays on {newest}, after the logs end; to undo that, remove {stale}",
             "yellow",
         )
     folder = home / job.home.night(manifest.date).relative_to(job.home_path)
-    say("Folder", folder)
-    say("Report", folder / "report.html")
+    show("Folder", folder)
+    show("Report", folder / "report.html")
 
 
 def _job(logs: str, home: Path, settings: Settings) -> "Job":

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from crowdmatch.cli.options import FOLDER
-from crowdmatch.cli.terminal import counts, say, showing_progress
+from crowdmatch.cli.parameters import FOLDER
+from crowdmatch.cli.terminal import counts, show, showing_progress
 
 COUNT = click.IntRange(min=1)
 
@@ -28,7 +28,7 @@ def simulate(folder: Path, size: str, form: str, seed: int, **amounts: int | Non
 
         given: dict[str, Any] = {name: count for name, count in amounts.items() if count}
         made = simulator.simulate(folder, replace(simulator.SIZES[size], **given), seed, form)
-    say("Wrote", counts(made.rows))
-    say("Dates", f"{made.first_date} to {made.last_date}")
-    say("Logs", made.logs)
-    say("Truth", made.truth)
+    show("Wrote", counts(made.rows))
+    show("Dates", f"{made.first_date} to {made.last_date}")
+    show("Logs", made.logs)
+    show("Truth", made.truth)

@@ -17,40 +17,40 @@ ITEMS_SHOWN = 5
 LABEL_WIDTH = 10
 
 
-def say(label: str, text: object, colour: str | None = None) -> None:
+def show(label: str, text: object, colour: str | None = None) -> None:
     heading = click.style(label.ljust(LABEL_WIDTH), fg=colour, bold=True)
     click.echo(heading + printable(str(text)))
 
 
-def say_each(label: str, lines: Iterable[str], colour: str | None = None) -> None:
+def show_each(label: str, lines: Iterable[str], colour: str | None = None) -> None:
     lines = list(lines)
     for line in lines[:ITEMS_SHOWN]:
-        say(label, line, colour)
+        show(label, line, colour)
     if len(lines) > ITEMS_SHOWN:
-        say(label, f"and {len(lines) - ITEMS_SHOWN:,} more", colour)
+        show(label, f"and {len(lines) - ITEMS_SHOWN:,} more", colour)
 
 
-def say_counts(
+def show_counts(
     rows: "RowCounts | Manifest", written: Mapping[str, int], ignored: list[str]
 ) -> None:
-    say("Read", counts(rows.rows_read))
+    show("Read", counts(rows.rows_read))
     for table in filter(rows.rows_read.get, rows.rows_read):
-        say(
+        show(
             "",
             f"{table} {rows.rows_read[table]:,}: {rows.rows_used[table]:,} used, "
             f"{rows.rows_superseded[table]:,} superseded, {rows.rows_rejected[table]:,} rejected",
         )
     if rows.answers_set_aside:
-        say("Blocked", f"{count(rows.answers_set_aside, 'answer')} set aside, as superseded")
+        show("Blocked", f"{count(rows.answers_set_aside, 'answer')} set aside, as superseded")
     if ignored:
         more = f" and {len(ignored) - ITEMS_SHOWN:,} more" if len(ignored) > ITEMS_SHOWN else ""
-        say("Ignored", ", ".join(ignored[:ITEMS_SHOWN]) + more)
+        show("Ignored", ", ".join(ignored[:ITEMS_SHOWN]) + more)
     if rejected := written["rejects"]:
-        say("Rejected", f"{count(rejected, 'row')}; rejects.parquet says why", "yellow")
+        show("Rejected", f"{count(rejected, 'row')}; rejects.parquet says why", "yellow")
     else:
-        say("Rejected", "nothing")
+        show("Rejected", "nothing")
     details = {"rejects", "quality", "contributions", "task_details", "open_tasks"}
-    say("Wrote", counts({name: rows for name, rows in written.items() if name not in details}))
+    show("Wrote", counts({name: rows for name, rows in written.items() if name not in details}))
 
 
 def counts(rows: Mapping[str, int]) -> str:
@@ -67,7 +67,7 @@ def showing_progress(first_words: str, nights: int = 1) -> Iterator[None]:
     step, finished = first_words, 0
     night = ""
 
-    def show(news: News) -> None:
+    def report(news: News) -> None:
         nonlocal step, night, finished
         step = news.step or step
         if news.night and nights > 1:
@@ -79,5 +79,5 @@ def showing_progress(first_words: str, nights: int = 1) -> Iterator[None]:
             console.print(f"  {step:<18}{news.seconds:6.1f} s", style="dim")
         spinner.update(Text(printable(f"{night}{step} {news.detail or ''}")))
 
-    with console.status(first_words) as spinner, listening(show):
+    with console.status(first_words) as spinner, listening(report):
         yield

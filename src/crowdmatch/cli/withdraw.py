@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from crowdmatch.cli.options import home_option, json_option, with_settings
-from crowdmatch.cli.terminal import say, say_each
+from crowdmatch.cli.parameters import home_option, json_option, with_settings
+from crowdmatch.cli.terminal import show, show_each
 from crowdmatch.phrases import count
 from crowdmatch.redaction import public_name
 from crowdmatch.settings import Settings
@@ -77,7 +77,7 @@ def withdraw(
         for each in versions:
             place = f" from {each.path}" if each.path != name else ""
             loaded = f"loaded {each.loaded_at:%F %R} UTC{place}, {count(each.rows, 'row')}"
-            say("Version", f"{each.version}  {loaded}: {STATES[each.state]}")
+            show("Version", f"{each.version}  {loaded}: {STATES[each.state]}")
     else:
         _show_change(name, undo, changed, versions)
 
@@ -86,7 +86,7 @@ def _show_change(
     name: str, undo: bool, changed: list["ListedVersion"], versions: list["ListedVersion"]
 ) -> None:
     if not changed:
-        say("Unchanged", f"{name} was {'not' if undo else 'already'} withdrawn")
+        show("Unchanged", f"{name} was {'not' if undo else 'already'} withdrawn")
         return
     last = changed[-1]
     rows = count(last.rows, "row") if last.rows else "no row loaded"
@@ -94,9 +94,9 @@ def _show_change(
         what = f"{len(changed):,} versions of {name}, the last with {rows}"
     else:
         what = f"{f'version {last.version} of ' * (len(versions) > 1)}{name}, with {rows}"
-    say("Restored" if undo else "Withdrawn", what)
+    show("Restored" if undo else "Withdrawn", what)
     if not undo and (left := sum(each.state in ("current", "earlier") for each in versions)):
-        say("Kept", f"{count(left, 'other version')}; --list shows them")
+        show("Kept", f"{count(left, 'other version')}; --list shows them")
     copies = sorted({path for each in changed if not undo for path in each.copies})
-    say_each("Copy", [f"{path} holds the same, and still counts" for path in copies], "yellow")
-    say("Next", "run or backfill to bring the published nights in line")
+    show_each("Copy", [f"{path} holds the same, and still counts" for path in copies], "yellow")
+    show("Next", "run or backfill to bring the published nights in line")

@@ -1,4 +1,4 @@
-"""The review queue as a sheet for an expert to fill in. `readers.sheet` reads it back.
+"""The review queue as a sheet for an expert to fill in. `review_sheet` reads it back.
 
 It leaves out our own guess and the reason for asking, so that the expert answers unprompted.
 """
@@ -12,7 +12,14 @@ import polars as pl
 from crowdmatch.errors import InputError
 from crowdmatch.readers import read_file
 from crowdmatch.readers.cells import CHOICE_SEPARATOR
-from crowdmatch.readers.sheet import ANSWER, DATE_PREFIX, SHEET_DATE, SHEET_KEY, defused, sheet_key
+from crowdmatch.readers.review_sheet import (
+    ANSWER,
+    DATE_PREFIX,
+    SHEET_DATE,
+    SHEET_KEY,
+    defused,
+    sheet_key,
+)
 from crowdmatch.settings import make_settings
 from crowdmatch.store.scanning import as_of
 

@@ -9,9 +9,9 @@ import polars as pl
 
 from crowdmatch.readers.batch import Batch
 from crowdmatch.readers.date_order import KnownDates
-from crowdmatch.readers.files import read_file
-from crowdmatch.readers.frames import read_frame, read_tables
+from crowdmatch.readers.frames import read_tables
 from crowdmatch.readers.listing import Listing, LogFile, find_logs
+from crowdmatch.readers.log_file import read_file
 from crowdmatch.readers.names import live_name, path_date, reading_order
 
 __all__ = [
@@ -23,7 +23,6 @@ __all__ = [
     "live_name",
     "path_date",
     "read_file",
-    "read_frame",
     "read_tables",
     "reading_order",
 ]

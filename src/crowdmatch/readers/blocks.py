@@ -65,16 +65,6 @@ def without_lines(cells: pl.DataFrame, lines: pl.Series) -> pl.DataFrame:
     return cells.filter(~pl.col(LINE).is_in(lines.implode())) if len(lines) else cells
 
 
-def text_cells(
-    rows: Sequence[Sequence[str | None]], names: Sequence[str], lines: Sequence[int]
-) -> pl.DataFrame:
-    columns = zip(*rows, strict=True) if rows else [()] * len(names)
-    cells = [
-        pl.Series(name, column, pl.String) for name, column in zip(names, columns, strict=True)
-    ]
-    return pl.DataFrame([*cells, pl.Series(LINE, lines, pl.UInt32)])
-
-
 def broken_lines(lines: Iterable[BrokenLine]) -> pl.DataFrame:
     rows = [
         (line, why, text[:MAX_REJECT_CHARACTERS].strip(), None, None) for line, why, text in lines

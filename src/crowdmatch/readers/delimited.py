@@ -10,7 +10,7 @@ import polars as pl
 from crowdmatch.readers.blocks import LINE, UNNAMED, Block, broken_lines, column_names
 from crowdmatch.readers.decoding import MAX_ROW_BYTES, whole_lines
 from crowdmatch.readers.headers import HEADER_SEARCH_ROWS, SURE_HEADINGS, familiarity, find_header
-from crowdmatch.readers.quoting import Rows, whole_rows
+from crowdmatch.readers.quoting import RowText, whole_rows
 from crowdmatch.readers.source import Source
 
 SEPARATORS = ",\t;|"
@@ -87,7 +87,7 @@ def _header_with(separator: str, top: bytes, source: Source) -> Header:
     return Header(separator, column_names(rows[place], source), last_line, has_title)
 
 
-def _block(rows: Rows, header: Header, source: Source) -> Block:
+def _block(rows: RowText, header: Header, source: Source) -> Block:
     """A row may have empty fields to spare, or lack those that are often left off."""
     width, broken = len(header.names), list(rows.broken)
     cells, *others = _parse(rows, header.separator, width, source)
@@ -104,7 +104,7 @@ def _block(rows: Rows, header: Header, source: Source) -> Block:
     return Block(cells.sort(LINE) if others else cells, broken_lines(sorted(broken)), header.line)
 
 
-def _parse(rows: Rows, separator: str, width: int, source: Source) -> Iterator[pl.DataFrame]:
+def _parse(rows: RowText, separator: str, width: int, source: Source) -> Iterator[pl.DataFrame]:
     """`LINE` and the cells of the rows that have `width` fields, then of each other width."""
     import pyarrow as pa
     from pyarrow import csv
@@ -138,5 +138,5 @@ def _parse(rows: Rows, separator: str, width: int, source: Source) -> Iterator[p
     cells = pl.DataFrame(table if rows.text else table[:0])
     yield cells.insert_column(0, lines.head(cells.height).alias(LINE))
     for other, texts in others.items():
-        group = Rows("\n".join([*texts.values(), ""]).encode(), rows.lines.gather([*texts]))
+        group = RowText("\n".join([*texts.values(), ""]).encode(), rows.lines.gather([*texts]))
         yield from _parse(group, separator, other, source)

@@ -5,14 +5,14 @@ from typing import Any
 
 import polars as pl
 
-from crowdmatch.readers.batch import REJECT_SCHEMA, Batch
+from crowdmatch.readers.batch import Batch
 from crowdmatch.readers.blocks import Block, column_names, numbered
 from crowdmatch.readers.cells import spell
 from crowdmatch.readers.layouts import to_parts
 from crowdmatch.readers.rows import type_rows
 from crowdmatch.readers.source import Source
 from crowdmatch.readers.spelling import Spelling
-from crowdmatch.schemas import ANSWERS, INPUTS
+from crowdmatch.schemas import ANSWERS
 from crowdmatch.settings import Settings
 
 
@@ -33,12 +33,6 @@ def read_tables(frame: Any, table: str, settings: Settings) -> list[Batch]:
     return [type_rows(part, spelling) for part in found if part.cells.height or part.broken.height]
 
 
-def read_frame(frame: Any, table: str, settings: Settings) -> Batch:
-    """Only the rows of `table`."""
-    empty = Batch(table, INPUTS[table].read_schema.to_frame(), REJECT_SCHEMA.to_frame())
-    return next((b for b in read_tables(frame, table, settings) if b.table == table), empty)
-
-
 def _to_polars(frame: Any, source: Source) -> pl.DataFrame:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(frame, pandas.DataFrame | pandas.Series):
@@ -46,8 +40,8 @@ def _to_polars(frame: Any, source: Source) -> pl.DataFrame:
     if isinstance(frame, pl.LazyFrame):
         frame = frame.collect()
     if isinstance(frame, pl.Series) or not hasattr(frame, "__arrow_c_stream__"):
-        kind = type(frame).__name__
-        raise source.error(f"it should be a Polars, pandas or Arrow table, not a {kind}")
+        given = type(frame).__name__
+        raise source.error(f"it should be a Polars, pandas or Arrow table, not a {given}")
     cells = frame.clone() if isinstance(frame, pl.DataFrame) else pl.DataFrame(frame)
     cells.columns = column_names(cells.columns, source)
     return cells

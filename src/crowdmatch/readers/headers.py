@@ -41,6 +41,12 @@ def key(name: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", heading(name)).casefold()))
 
 
+def called(headings: Sequence[str], *names: str) -> list[str]:
+    """For each of these names, the first heading that spells it."""
+    keys = {key(name): name for name in reversed(headings)}
+    return [keys[wanted] for wanted in map(key, names) if wanted in keys]
+
+
 ID_KEYS = set(
     map(key, ("task_id", "user_id", *ALIASES["task_id"], *ALIASES["user_id"], *EXPORT_IDS))
 )

@@ -5,7 +5,7 @@ from itertools import chain, groupby
 
 import polars as pl
 
-from crowdmatch.readers import sheet, wide
+from crowdmatch.readers import review_sheet, wide
 from crowdmatch.readers.blocks import LINE, UNNAMED, Block, heading
 from crowdmatch.readers.exports import PLAINLY_NAMED, find_platform, forms
 from crowdmatch.readers.headers import could_be, is_spelled_out, match_columns, missing_columns
@@ -18,7 +18,7 @@ PANDAS_INDEX = ("Unnamed: ", "__index_level_")
 
 def names_itself(headings: Sequence[str]) -> bool:
     """Whether the columns alone say what a file is, whatever it is called."""
-    return sheet.is_sheet(headings) or find_platform(headings) is not None
+    return review_sheet.is_sheet(headings) or find_platform(headings) is not None
 
 
 def to_parts(blocks: Iterator[Block], table: str | None, source: Source) -> Iterator[Part]:
@@ -30,8 +30,8 @@ def _laid_out(blocks: Iterator[Block], table: str | None, source: Source) -> Ite
     first = next(blocks)
     blocks = chain([first], blocks)
     is_ours = is_spelled_out(first.headings, ANSWERS, source.settings)
-    if not is_ours and sheet.is_sheet(first.headings):
-        return (sheet.reviews(block, source) for block in blocks)
+    if not is_ours and review_sheet.is_sheet(first.headings):
+        return (review_sheet.reviews(block, source) for block in blocks)
     platform = None if is_ours else find_platform(first.headings)
     if platform in PLAINLY_NAMED and could_be(first.headings, ANSWERS, source.settings):
         platform = None

@@ -15,7 +15,7 @@ from crowdmatch.readers.headers import match_columns, missing_columns
 from crowdmatch.readers.layouts import names_itself
 from crowdmatch.readers.names import SUFFIXES, live_name, path_date, reading_order, suffix_of
 from crowdmatch.readers.source import Source
-from crowdmatch.readers.storage import Entry, Storage
+from crowdmatch.readers.storage import FileInfo, Storage
 from crowdmatch.schemas import INPUTS
 from crowdmatch.settings import Settings
 
@@ -39,7 +39,7 @@ Identified = Mapping[tuple[str, str], tuple[bool, str | None]]
 
 
 @dataclass(frozen=True)
-class LogFile(Entry):
+class LogFile(FileInfo):
     table: str | None
     """None where the columns decide, as in a platform's export."""
     storage: Storage = field(repr=False, compare=False)
@@ -103,7 +103,7 @@ def _stamped(entry: Entry, storage: Storage) -> Entry:
 
 @dataclass(frozen=True)
 class _Candidate:
-    entry: Entry
+    entry: FileInfo
     storage: Storage
     settings: Settings
 

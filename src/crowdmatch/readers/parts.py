@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from crowdmatch.readers.batch import REJECT_SCHEMA
+from crowdmatch.readers.batch import NO_REJECTS
 
 SECONDS_TAKEN = " seconds"
 """A column that some platforms give in place of `started`."""
@@ -15,7 +15,7 @@ class Part:
     table: str
     cells: pl.DataFrame
     """Columns under our names, `LINE`, and for tasks their attributes."""
-    broken: pl.DataFrame = field(default_factory=REJECT_SCHEMA.to_frame)
+    broken: pl.DataFrame = field(default_factory=NO_REJECTS.clone)
     timezone: str | None = None
     """The zone in which the platform writes the times that name none."""
     has_gaps: bool = False

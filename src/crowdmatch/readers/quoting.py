@@ -14,7 +14,7 @@ IN_QUOTES = '(?:[^"]|"")*'
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowText:
     text: bytes
     lines: pl.Series
     """The line on which each row starts, and then the line after them."""
@@ -24,11 +24,11 @@ class Rows:
     """The start of a row that goes on in the next piece."""
 
 
-def whole_rows(piece: bytes, first_line: int, separator: str, may_go_on: bool = False) -> Rows:
+def whole_rows(piece: bytes, first_line: int, separator: str, may_go_on: bool = False) -> RowText:
     mark = rf"\x{ord(separator):02x}"
     if separator != " " and (b'"' not in piece or _has_a_row_per_line(piece, mark)):
         end = first_line + np.count_nonzero(np.frombuffer(piece, np.uint8) == ord("\n"))
-        return Rows(piece, pl.Series(np.arange(first_line, end + 1, dtype=np.uint32)))
+        return RowText(piece, pl.Series(np.arange(first_line, end + 1, dtype=np.uint32)))
     bare, quoted = rf"[^\n{mark}]*", f' *"{IN_QUOTES}"'
     cut_off = rf' *"{IN_QUOTES}\z|' * may_go_on
     # A quote that is not closed at the end of a field counts as text here, and so ends on its line.
@@ -46,7 +46,7 @@ def whole_rows(piece: bytes, first_line: int, separator: str, may_go_on: bool = 
     rows = rows.set(is_open, "\n")
     if separator == " " or b' "' in piece:
         rows = _without_indents(rows, mark, only_before='"' * (separator != " "))
-    return Rows(rows.str.join("").item().encode(), lines, broken, unfinished)
+    return RowText(rows.str.join("").item().encode(), lines, broken, unfinished)
 
 
 def _has_a_row_per_line(piece: bytes, mark: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from crowdmatch.readers.blocks import Block, broken_lines, column_names, numbered, text_cells
+from crowdmatch.readers.blocks import LINE, Block, broken_lines, column_names, numbered
 from crowdmatch.readers.cells import spell
 from crowdmatch.readers.decoding import whole_lines
 from crowdmatch.readers.source import Source
@@ -102,5 +102,10 @@ def _block(items: Iterable[tuple[int, object, object]], source: Source) -> Block
         raise source.error(f"its objects have {len(keys):,} different keys, which is too many")
     if source.tells_absent_keys:
         records = {line: {k: spell(v) or "" for k, v in r.items()} for line, r in records.items()}
-    rows = [tuple(map(spell, map(record.get, keys))) for record in records.values()]
-    return Block(text_cells(rows, names, list(records)), broken_lines(broken))
+    cells = [
+        pl.Series(name, [spell(record.get(key)) for record in records.values()], pl.String)
+        for name, key in zip(names, keys, strict=True)
+    ]
+    return Block(
+        pl.DataFrame([*cells, pl.Series(LINE, [*records], pl.UInt32)]), broken_lines(broken)
+    )

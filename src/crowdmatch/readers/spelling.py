@@ -27,7 +27,7 @@ STRAY_SHARE = 0.1
 class Spelling:
     """A cell such as 03/04/2027 may be settled by one that is a million rows further on.
 
-    So the first cell of that kind has the file read once more. Clean files never are. Where nothing
+    So the first such cell has the file read once more. Clean files never are. Where nothing
     settles them, stray cells are left null, and cells in the file's usual form stop the run.
     """
 

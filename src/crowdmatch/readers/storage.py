@@ -40,7 +40,7 @@ TRY_LATER_STATUSES = (408, 429)
 
 
 @dataclass(frozen=True)
-class Entry:
+class FileInfo:
     name: str
     """Its path within the folder, with forward slashes."""
     path: str
@@ -75,7 +75,7 @@ class Storage:
             # Not chained: a traceback would show the cause, and the URL in it.
             raise self._failure(action, error) from None
 
-    def one_file(self) -> Entry | None:
+    def one_file(self) -> FileInfo | None:
         """The file that the location names, or None for a folder."""
         with self.trying(f"list {self.name}"):
             about = self.system.info(self.root)
@@ -84,7 +84,7 @@ class Storage:
             return None
         return _entry(public_name(self.root).rpartition("/")[2], self.root, about)
 
-    def files(self) -> list[Entry]:
+    def files(self) -> list[FileInfo]:
         """Every file in the folder, at any depth."""
         if self.has_folders:
             return list(self._walk(self.root, (Path(self.root).resolve(),)))
@@ -97,7 +97,7 @@ class Storage:
         ]
 
     @contextmanager
-    def open(self, file: Entry) -> Iterator[io.BufferedIOBase]:
+    def open(self, file: FileInfo) -> Iterator[io.BufferedIOBase]:
         """A failure to fetch is raised as such, whatever a parser makes of it."""
         with self._turn:
             with self._reading(file):
@@ -110,7 +110,7 @@ class Storage:
                     raise self._failure(f"read {file.name}", stream.failure) from None
 
     @contextmanager
-    def local_copy(self, file: Entry) -> Iterator[Path]:
+    def local_copy(self, file: FileInfo) -> Iterator[Path]:
         """The file itself when it is local, or else a download that lasts for the block."""
         if self.is_local:
             with self._reading(file):
@@ -126,7 +126,7 @@ class Storage:
             yield copy
 
     @contextmanager
-    def _reading(self, file: Entry) -> Iterator[None]:
+    def _reading(self, file: FileInfo) -> Iterator[None]:
         with self.trying(f"read {file.name}"):
             try:
                 yield
@@ -136,7 +136,7 @@ class Storage:
                 # Most likely it is being rotated, and the next listing will have its new name.
                 raise OSError("it went away after it was listed") from None
 
-    def _walk(self, folder: str, entered: tuple[Path, ...]) -> Iterator[Entry]:
+    def _walk(self, folder: str, entered: tuple[Path, ...]) -> Iterator[FileInfo]:
         """A link to a folder is followed, unless it leads back."""
         for about in self._list(folder):
             path = about["name"]
@@ -177,12 +177,12 @@ class Storage:
         # fsspec reports any failure of a web server as a missing file.
         if isinstance(error, FileNotFoundError) and self.name.startswith("http"):
             error = error.__cause__ or error
-        said = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        message = getattr(error, "strerror", None) or str(error) or type(error).__name__
         if isinstance(error, FileNotFoundError) and not error.__cause__:
-            said = "there is no such file or folder"
-        reason = redact(said, self._location).partition("\n")[0].rstrip(".")
-        kind = RefusedStorageError if _is_refusal(error) else TransientStorageError
-        return kind(f"Cannot {action}: {reason}.")
+            message = "there is no such file or folder"
+        reason = redact(message, self._location).partition("\n")[0].rstrip(".")
+        failure = RefusedStorageError if _is_refusal(error) else TransientStorageError
+        return failure(f"Cannot {action}: {reason}.")
 
 
 class _Watched(io.RawIOBase):
@@ -244,9 +244,9 @@ def _is_refusal(error: BaseException) -> bool:
     return isinstance(error, REFUSALS) or "Credentials" in type(error).__name__
 
 
-def _entry(name: str, path: str, about: dict[str, Any]) -> Entry:
+def _entry(name: str, path: str, about: dict[str, Any]) -> FileInfo:
     size = UNKNOWN_SIZE if about.get("size") is None else int(about["size"])
-    return Entry(name, path, size, about.get("ETag") or about.get("etag") or None)
+    return FileInfo(name, path, size, about.get("ETag") or about.get("etag") or None)
 
 
 def _overlap(folder: Path, other: Path) -> bool:

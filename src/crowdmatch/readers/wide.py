@@ -8,7 +8,7 @@ import polars as pl
 
 from crowdmatch.readers.blocks import LINE, UNNAMED, Block, heading
 from crowdmatch.readers.cells import as_text
-from crowdmatch.readers.headers import GOLD_NAMES, key, match_columns
+from crowdmatch.readers.headers import GOLD_NAMES, called, match_columns
 from crowdmatch.readers.parts import Part
 from crowdmatch.readers.source import Source, listed
 from crowdmatch.schemas import ANSWERS, NUMBER, TASKS
@@ -76,18 +76,14 @@ def _roles(block: Block, source: Source) -> Roles:
     known = match_columns(headings, TASKS, source)
     answers = match_columns(headings, ANSWERS, source)
     known |= {ours: answers[ours] for ours in ANSWERS.time_columns if ours in answers}
-    if gold := _called(GOLD_NAMES, headings):
+    if gold := called(headings, *GOLD_NAMES):
         known["gold"] = gold[0]
-    ids = _called(ID_NAMES, headings)
+    ids = called(headings, *ID_NAMES)
     others = [name for name in headings if name not in {*ids, *known.values()}]
     if not ids and others and "task_id" not in known and _holds_ids(block.cells, others):
         ids = [others.pop(0)]
     task = known.pop("task_id", ids[0] if ids else None)
     return Roles(task, known, [name for name in others if not name.startswith(UNNAMED)])
-
-
-def _called(names: tuple[str, ...], headings: list[str]) -> list[str]:
-    return [name for wanted in map(key, names) for name in headings if key(name) == wanted]
 
 
 def _holds_ids(cells: pl.DataFrame, names: list[str]) -> bool:

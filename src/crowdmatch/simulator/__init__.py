@@ -19,10 +19,10 @@ policies run on one world meet the same tasks.
 """
 
 from crowdmatch.simulator.attention import browse, read_down
+from crowdmatch.simulator.logged import gold_rows, review_rows, task_rows, truth_rows, user_rows
 from crowdmatch.simulator.logs import FILE_FORMATS, Summary, simulate
 from crowdmatch.simulator.market import close_day, new_tasks
 from crowdmatch.simulator.responses import respond
-from crowdmatch.simulator.rows import gold_rows, review_rows, task_rows, truth_rows, user_rows
 from crowdmatch.simulator.sizes import SIZES, Size
 from crowdmatch.simulator.world import World, make_world
 

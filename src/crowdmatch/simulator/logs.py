@@ -11,9 +11,9 @@ import polars as pl
 
 from crowdmatch.errors import InputError
 from crowdmatch.simulator.attention import browse
+from crowdmatch.simulator.logged import gold_rows, review_rows, task_rows, truth_rows, user_rows
 from crowdmatch.simulator.market import close_day, new_tasks
 from crowdmatch.simulator.responses import respond
-from crowdmatch.simulator.rows import gold_rows, review_rows, task_rows, truth_rows, user_rows
 from crowdmatch.simulator.sizes import Size
 from crowdmatch.simulator.world import World, make_world
 

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.models.arrays import Floats
+from crowdmatch.simulator.answer_values import draw_truths, wrong_values
 from crowdmatch.simulator.topics import PLACES, TOPICS
-from crowdmatch.simulator.values import draw_truths, wrong_values
 from crowdmatch.simulator.world import World, scrambled_ids
 
 HOUR = 3600

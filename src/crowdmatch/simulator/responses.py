@@ -5,9 +5,9 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
+from crowdmatch.simulator.answer_values import as_text, draw_answers
 from crowdmatch.simulator.attention import appeal
 from crowdmatch.simulator.market import HOUR, times
-from crowdmatch.simulator.values import as_text, draw_answers
 from crowdmatch.simulator.world import World
 
 LONGEST_WORK = timedelta(minutes=15)

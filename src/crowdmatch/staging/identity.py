@@ -8,9 +8,9 @@ import polars as pl
 from crowdmatch.phrases import count
 from crowdmatch.readers import path_date, reading_order
 from crowdmatch.readers.exports import forms
-from crowdmatch.readers.sheet import DIGEST_PREFIX, MAX_ID_BYTES, digest
+from crowdmatch.readers.review_sheet import DIGEST_PREFIX, MAX_ID_BYTES, digest
 from crowdmatch.readers.source import listed
-from crowdmatch.readers.status import Status
+from crowdmatch.readers.work_status import Status
 from crowdmatch.schemas import TEXT, TIME
 
 WORK_TABLES = ("answers", "gold", "reviews", "events")

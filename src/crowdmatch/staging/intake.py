@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.models.compiled import map_in_threads
-from crowdmatch.readers.status import Status
+from crowdmatch.readers.work_status import Status
 from crowdmatch.schemas import GIVEN, INPUTS, TEXT, TIME
 from crowdmatch.settings import Settings
 from crowdmatch.staging.account import Account

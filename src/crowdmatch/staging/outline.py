@@ -8,7 +8,7 @@ from typing import cast
 
 import polars as pl
 
-from crowdmatch.readers.sheet import DIGEST_PREFIX
+from crowdmatch.readers.review_sheet import DIGEST_PREFIX
 from crowdmatch.schemas import GIVEN, PREDICTIONS
 from crowdmatch.staging.cutoff import REJECTS
 from crowdmatch.staging.identity import WORK_COLUMNS, WORK_TABLES

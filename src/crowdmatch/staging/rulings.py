@@ -10,7 +10,7 @@ from datetime import datetime
 import polars as pl
 
 from crowdmatch.readers.source import quoted
-from crowdmatch.readers.status import Status
+from crowdmatch.readers.work_status import Status
 from crowdmatch.schemas import FLAG, GIVEN, TEXT, TIME, USERS
 from crowdmatch.settings import Settings
 from crowdmatch.staging import identity

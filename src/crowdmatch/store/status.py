@@ -22,7 +22,7 @@ class NightSummary(BaseModel):
     warnings: list[str]
 
 
-class Status(BaseModel):
+class HomeStatus(BaseModel):
     healthy: bool
     """There is no problem, and the newest night has no warning."""
     problems: list[str]
@@ -35,7 +35,7 @@ class Status(BaseModel):
     failures: list[Run]
 
 
-def read_status(home: Home, settings: Settings, now: dt.datetime) -> Status:
+def read_status(home: Home, settings: Settings, now: dt.datetime) -> HomeStatus:
     """Lists are newest first."""
     if not home.private.is_dir() and not home.nights():
         raise InputError(f"{home.root} is not a crowdmatch home; start with crowdmatch run.")
@@ -55,7 +55,7 @@ def read_status(home: Home, settings: Settings, now: dt.datetime) -> Status:
         problems.append("No night has been published.")
     elif stale:
         problems.append(f"The newest night, {manifests[0].date}, ended {_ago(age)} ago.")
-    return Status(
+    return HomeStatus(
         healthy=not (problems or manifests[0].warnings),
         problems=problems,
         latest=manifests[0].date if manifests else None,

@@ -24,13 +24,13 @@ from crowdmatch.readers.parts import Part
 from crowdmatch.readers.source import Source
 
 
-class Platform(Protocol):
+class ExportReader(Protocol):
     def recognises(self, fields: Fields) -> bool: ...
 
     def read(self, blocks: Iterator[Block], source: Source) -> Iterator[Part]: ...
 
 
-PLATFORMS: tuple[Platform, ...] = (
+PLATFORMS: tuple[ExportReader, ...] = (
     mturk,
     toloka,
     crowdflower,
@@ -41,10 +41,10 @@ PLATFORMS: tuple[Platform, ...] = (
     qualtrics,
     forms,
 )
-PLAINLY_NAMED: tuple[Platform, ...] = (label_studio_flat, qualtrics)
+PLAINLY_NAMED: tuple[ExportReader, ...] = (label_studio_flat, qualtrics)
 """A table of ours may have their headings too, and is then read as ours."""
 
 
-def find_platform(headings: Sequence[str]) -> Platform | None:
+def find_platform(headings: Sequence[str]) -> ExportReader | None:
     fields = Fields(headings)
     return next((platform for platform in PLATFORMS if platform.recognises(fields)), None)

@@ -12,10 +12,9 @@ from crowdmatch.readers.exports import questions
 from crowdmatch.readers.exports.work import WORK_COLUMNS, Export, to_tables
 from crowdmatch.readers.lists import parse_list
 from crowdmatch.readers.parts import Part
+from crowdmatch.readers.records import Record
 from crowdmatch.readers.source import Source
-from crowdmatch.readers.status import Status
-
-Row = dict[str, Any]
+from crowdmatch.readers.work_status import Status
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Fault:
 
 
 def gather(
-    block: Block, rows: Iterable[Row], describe: Callable[[Row], Iterator[Row | Fault]]
+    block: Block, rows: Iterable[Record], describe: Callable[[Record], Iterator[Record | Fault]]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The work that `describe` finds in each of a block's rows, and the rejects."""
     work, lines, faults = [], [], []
@@ -51,11 +50,11 @@ def _column(name: str, values: tuple[Any, ...]) -> pl.Series:
 
 
 def annotated(
-    describe: Callable[[Row], Iterator[Row | Fault]],
-) -> Callable[[Row], Iterator[Row | Fault]]:
+    describe: Callable[[Record], Iterator[Record | Fault]],
+) -> Callable[[Record], Iterator[Record | Fault]]:
     """`describe`, given each row with the objects in its `annotations`."""
 
-    def parsed(row: Row) -> Iterator[Row | Fault]:
+    def parsed(row: Record) -> Iterator[Record | Fault]:
         if (annotations := parse_list(row["annotations"])) is None:
             return iter([Fault("its annotations are not a JSON list", row["annotations"])])
         return describe(row | {"annotations": objects(annotations)})
@@ -88,7 +87,7 @@ def _only(export: Export, asked: list[str]) -> Export:
     return replace(export, work=work)
 
 
-def objects(value: Any) -> list[Row]:
+def objects(value: Any) -> list[Record]:
     """The objects in a JSON list, and none if it is anything else."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 

@@ -17,7 +17,7 @@ from crowdmatch.readers.exports.work import Export, status_where, to_tables
 from crowdmatch.readers.lists import NOTHING_HERE
 from crowdmatch.readers.parts import Part
 from crowdmatch.readers.source import Source, quoted
-from crowdmatch.readers.status import Status
+from crowdmatch.readers.work_status import Status
 
 GOLD = "_gold"
 NOT_CONTENT = (GOLD, "_gold_reason", "orig__golden")

@@ -12,11 +12,11 @@ from crowdmatch.readers.cells import spell
 from crowdmatch.readers.exports import questions
 from crowdmatch.readers.exports.fields import NOTHING, Fields, all_text
 from crowdmatch.readers.exports.work import Export, status_where, to_tables
-from crowdmatch.readers.headers import key, match_columns
+from crowdmatch.readers.headers import called, match_columns
 from crowdmatch.readers.lists import NOTHING_HERE, parse_list
 from crowdmatch.readers.parts import Part
 from crowdmatch.readers.source import Source
-from crowdmatch.readers.status import Status
+from crowdmatch.readers.work_status import Status
 from crowdmatch.schemas import ANSWERS
 
 PLATFORM = "form"
@@ -57,8 +57,8 @@ class Question:
 def recognises(fields: Fields) -> bool:
     """A time and what is put as a question, with no column for a task or its answer."""
     names = [name for name in fields.names if not name.startswith(UNNAMED)]
-    times, phrased = _called(names, *TIMES), sum(bool(PHRASED.search(name)) for name in names)
-    if not times or _called(names, *ITEM_NAMES):
+    times, phrased = called(names, *TIMES), sum(bool(PHRASED.search(name)) for name in names)
+    if not times or called(names, *ITEM_NAMES):
         return False
     is_as_exported = names[0] in times or fields.has("Completion time")
     return 2 * phrased >= len(names) or (
@@ -69,13 +69,13 @@ def recognises(fields: Fields) -> bool:
 def names_people(headings: Sequence[str], source: Source) -> bool:
     """Whether a table says that its rows are people or their replies."""
     first = next((name for name in headings if not name.startswith(UNNAMED)), None)
-    is_first = first in _called(headings, *TIMES, *ACCOUNTS, *RESPONDENTS)
+    is_first = first in called(headings, *TIMES, *ACCOUNTS, *RESPONDENTS)
     return is_first or "user_id" in match_columns(headings, ANSWERS, source)
 
 
 def question_columns(headings: Sequence[str], source: Source) -> list[str]:
     taken = {*match_columns(headings, ANSWERS, source).values()}
-    taken.update(_called(headings, *TIMES, *ACCOUNTS, *RESPONDENTS, *NAMES, *NOT_QUESTIONS))
+    taken.update(called(headings, *TIMES, *ACCOUNTS, *RESPONDENTS, *NAMES, *NOT_QUESTIONS))
     others = (name for name in headings if name not in taken and not name.startswith(UNNAMED))
     return [name for name in others if not MARKING.search(heading(name))]
 
@@ -86,7 +86,7 @@ def read(blocks: Iterator[Block], source: Source) -> Iterator[Part]:
     ours = match_columns(headings, ANSWERS, source)
 
     def first(column: str, *names: str) -> pl.Expr:
-        found = [ours.get(column), *_called(headings, *names)]
+        found = [ours.get(column), *called(headings, *names)]
         return pl.coalesce(*(pl.col(name).replace(NOBODY, None) for name in found if name), NOTHING)
 
     replies = cells.select(
@@ -200,8 +200,3 @@ def _ticks(question: Question) -> pl.Series | None:
     if not (has_several or question.is_boxes or TAKES_SEVERAL.search(question.text)):
         return None
     return cells.replace({cell: spell([*filter(None, ticks)]) for cell, ticks in split.items()})
-
-
-def _called(headings: Sequence[str], *names: str) -> list[str]:
-    keys = {key(name): name for name in reversed(headings)}
-    return [keys[wanted] for wanted in map(key, names) if wanted in keys]

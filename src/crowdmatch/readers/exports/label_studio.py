@@ -9,7 +9,6 @@ from crowdmatch.readers.blocks import LINE, Block, joined
 from crowdmatch.readers.cells import spell
 from crowdmatch.readers.exports import label_studio_results as results
 from crowdmatch.readers.exports.annotations import (
-    Row,
     annotated,
     asked_tables,
     gather,
@@ -20,9 +19,9 @@ from crowdmatch.readers.exports.fields import Fields, all_text
 from crowdmatch.readers.exports.work import Export
 from crowdmatch.readers.lists import NOTHING_HERE, parse_list
 from crowdmatch.readers.parts import SECONDS_TAKEN, Part
-from crowdmatch.readers.records import parse
+from crowdmatch.readers.records import Record, parse
 from crowdmatch.readers.source import Source
-from crowdmatch.readers.status import Status
+from crowdmatch.readers.work_status import Status
 
 UNNAMED_MODEL, UNNAMED_REVIEWER = "model", "reviewer"
 FIXED = "fixed_annotation_history"
@@ -50,12 +49,14 @@ def to_parts(work: pl.DataFrame, broken: pl.DataFrame, source: Source) -> Iterat
     return asked_tables([Export("label studio", _for_every_question(work), broken)], source)
 
 
-def _describe_task(task: Row) -> Iterator[Row]:
+def _describe_task(task: Record) -> Iterator[Record]:
     predictions = objects(parse_list(task["predictions"]))
     return describe(task["item"], parse(task["data"]), task["annotations"], predictions)
 
 
-def describe(item: Any, data: Any, annotations: list[Row], predictions: list[Row]) -> Iterator[Row]:
+def describe(
+    item: Any, data: Any, annotations: list[Record], predictions: list[Record]
+) -> Iterator[Record]:
     pieces = [(work, result) for each in annotations for work, result in _work_on(each)]
     pieces = pieces or [({"status": Status.NOT_BEGUN}, None)]
     pieces += [(_predicted(prediction), prediction.get("result")) for prediction in predictions]
@@ -67,7 +68,7 @@ def describe(item: Any, data: Any, annotations: list[Row], predictions: list[Row
     return (row | {"item": item, "text": marked.get(row.get("question"), text)} for row in rows)
 
 
-def _work_on(annotation: Row) -> Iterator[tuple[Row, Any]]:
+def _work_on(annotation: Record) -> Iterator[tuple[Record, Any]]:
     """The annotator's work, and the reviewer's who accepted or corrected it, with their results."""
     reviews = sorted(objects(annotation.get("reviews")), key=lambda r: str(r.get("created_at")))
     review = reviews[-1] if reviews else {}
@@ -100,13 +101,13 @@ def _work_on(annotation: Row) -> Iterator[tuple[Row, Any]]:
         yield work | reviewed, annotation.get("result")
 
 
-def _work_id(annotation: Row) -> str | None:
+def _work_id(annotation: Record) -> str | None:
     """Each installation counts from 1, and annotators often run their own."""
     number, created = spell(annotation.get("id")), spell(annotation.get("created_at")) or ""
     return number and f"{number}@{created[:TO_THE_SECOND].replace(' ', 'T')}"
 
 
-def _predicted(prediction: Row) -> Row:
+def _predicted(prediction: Record) -> Record:
     return {
         "status": Status.NOT_BEGUN,
         "model": spell(prediction.get("model_version")) or UNNAMED_MODEL,

@@ -12,12 +12,12 @@ import polars as pl
 from crowdmatch.readers.blocks import LINE, Block, heading, joined
 from crowdmatch.readers.cells import as_written
 from crowdmatch.readers.exports import label_studio, questions
-from crowdmatch.readers.exports.annotations import Row, gather
+from crowdmatch.readers.exports.annotations import gather
 from crowdmatch.readers.exports.fields import Fields, all_text
 from crowdmatch.readers.exports.label_studio_results import VALUE_KEYS
 from crowdmatch.readers.lists import shape_of
 from crowdmatch.readers.parts import Part
-from crowdmatch.readers.records import parse
+from crowdmatch.readers.records import Record, parse
 from crowdmatch.readers.source import Source, listed
 
 ANNOTATION = {
@@ -45,7 +45,9 @@ def read(blocks: Iterator[Block], source: Source) -> Iterator[Part]:
     annotated = cells.filter(fields.get("annotator", "annotation_id").is_not_null())
     chosen = _questions(annotated, fields, content, source)
     inputs = [name for name in content if name not in chosen]
-    kinds = {name: "number" if questions.are_numbers(cells[name]) else "choices" for name in chosen}
+    controls = {
+        name: "number" if questions.are_numbers(cells[name]) else "choices" for name in chosen
+    }
     rows = cells.select(
         LINE,
         item=fields.id("id"),
@@ -56,9 +58,9 @@ def read(blocks: Iterator[Block], source: Source) -> Iterator[Part]:
         cells=pl.struct(LINE, *chosen, *(as_written(block.cells[name]) for name in inputs)),
     )
 
-    def describe(row: Row) -> Iterator[Row]:
+    def describe(row: Record) -> Iterator[Record]:
         given, annotation = row["cells"], row["annotation"]
-        result = [each for name in chosen for each in _results(name, given[name], kinds[name])]
+        result = [each for name in chosen for each in _results(name, given[name], controls[name])]
         is_annotated = annotation["id"] or annotation["completed_by"] or result
         annotations = [annotation | {"result": result}] if is_annotated else []
         return label_studio.describe(row["item"], {n: given[n] for n in inputs}, annotations, [])
@@ -108,14 +110,14 @@ def _is_input(items: pl.Series, cells: pl.Series) -> bool:
     return is_named_so or cells.str.contains(ADDRESS).any() or questions.is_echo(items, cells)
 
 
-def _results(name: str, cell: str | None, kind: str) -> Iterator[Row]:
+def _results(name: str, cell: str | None, control: str) -> Iterator[Record]:
     """A cell as the full export has it. A lone choice or text comes as it is, the rest as JSON."""
     given = parse(cell) if cell and cell[0] in "[{" else None
     for value in given if isinstance(given, list) else [given or cell] if cell else []:
         if isinstance(value, dict):
             yield {"from_name": name, "type": _control(value), "value": value}
         else:
-            yield {"from_name": name, "type": kind, "value": {kind: value}}
+            yield {"from_name": name, "type": control, "value": {control: value}}
 
 
 def _control(value: dict[str, Any]) -> str:

@@ -4,9 +4,10 @@ from collections import defaultdict
 from typing import Any
 
 from crowdmatch.readers.cells import CHOICE_SEPARATOR, spell
-from crowdmatch.readers.exports.annotations import Row, objects
+from crowdmatch.readers.exports.annotations import objects
 from crowdmatch.readers.exports.marks import is_position, mark
 from crowdmatch.readers.lists import shape_of
+from crowdmatch.readers.records import Record
 
 VALUE_KEYS = {"textarea": "text", "pairwise": "selected"}
 """Other controls keep their answer under their own name."""
@@ -19,10 +20,10 @@ PERCENTAGES = {
 DECIMALS = 3
 
 
-def answers(results: Any, data: Any) -> list[Row]:
+def answers(results: Any, data: Any) -> list[Record]:
     """A row for each control that was used."""
     results = [result for result in objects(results) if isinstance(result.get("value"), dict)]
-    rows: dict[str | None, Row] = defaultdict(lambda: {"value": []})
+    rows: dict[str | None, Record] = defaultdict(lambda: {"value": []})
     for result in results:
         control, value = str(result.get("type")).lower(), result["value"]
         given = _given(value.get(VALUE_KEYS.get(control, control)))
@@ -40,7 +41,7 @@ def answers(results: Any, data: Any) -> list[Row]:
     return [row | {"question": name, "value": _whole(row)} for name, row in rows.items()]
 
 
-def _is_shared(region: Any, results: list[Row]) -> bool:
+def _is_shared(region: Any, results: list[Record]) -> bool:
     return bool(region) and sum(result.get("id") == region for result in results) > 1
 
 
@@ -50,14 +51,14 @@ def _given(picked: Any) -> list[Any]:
     return [" > ".join(map(str, x)) if isinstance(x, list) else x for x in items if x is not None]
 
 
-def _whole(row: Row) -> Any:
+def _whole(row: Record) -> Any:
     items = row["value"]
     if row["control_type"] in SINGLE_VALUES and len(items) < 2 and not objects(items):
         return next(iter(items), None)
     return items
 
 
-def _mark(result: Row, control: str, labels: list[Any]) -> Row:
+def _mark(result: Record, control: str, labels: list[Any]) -> Record:
     """Positions in an image are percentages, and become pixels where its size is known."""
     drawn = {k: v for k, v in result["value"].items() if k != VALUE_KEYS.get(control, control)}
     drawn["label"] = CHOICE_SEPARATOR.join(filter(None, map(spell, labels)))
@@ -71,7 +72,7 @@ def _mark(result: Row, control: str, labels: list[Any]) -> Row:
     return mark(drawn)
 
 
-def _in_pixels(drawn: Row, sizes: list[float]) -> Row:
+def _in_pixels(drawn: Record, sizes: list[float]) -> Record:
     def scaled(percent: Any, size: float) -> Any:
         return round(percent * size / 100, DECIMALS) if is_position(percent) else percent
 
@@ -88,7 +89,7 @@ def _in_pixels(drawn: Row, sizes: list[float]) -> Row:
     return pixels
 
 
-def _marked_text(span: Row, data: Any) -> str | None:
+def _marked_text(span: Record, data: Any) -> str | None:
     """Of the task's fields, the one that a span counts its characters in."""
     start, end, words = span.get("start"), span.get("end"), span.get("text")
     if not (isinstance(data, dict) and isinstance(start, int) and isinstance(end, int)):

@@ -7,11 +7,11 @@ import polars as pl
 from crowdmatch.readers.blocks import LINE, Block, joined
 from crowdmatch.readers.exports import questions
 from crowdmatch.readers.exports.fields import Fields, all_text, as_shown
-from crowdmatch.readers.exports.mturk_fields import Form, read_form, without_broken_forms
+from crowdmatch.readers.exports.mturk_fields import AnswerFields, read_form, without_broken_forms
 from crowdmatch.readers.exports.work import Export, status_of, to_tables
 from crowdmatch.readers.parts import Part
 from crowdmatch.readers.source import Source
-from crowdmatch.readers.status import Status
+from crowdmatch.readers.work_status import Status
 
 STATUSES = {"submitted": Status.SUBMITTED, "rejected": Status.REJECTED}
 
@@ -53,7 +53,7 @@ def read(blocks: Iterator[Block], source: Source) -> Iterator[Part]:
     return to_tables(Export("mturk", work, block.broken, main, has_aliases=True))
 
 
-def _main_question(form: Form, chosen: list[str], source: Source) -> str | None:
+def _main_question(form: AnswerFields, chosen: list[str], source: Source) -> str | None:
     """A download has only the fields that somebody filled in, so an optional one must not matter.
 
     A page has one element, which is required. In a packed form nothing else is sure to be there.

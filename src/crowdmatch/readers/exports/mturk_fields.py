@@ -29,7 +29,7 @@ UNNAMED_GROUP = "choice"
 
 
 @dataclass(frozen=True)
-class Form:
+class AnswerFields:
     answers: dict[str, pl.Series]
     elements: list[str]
     is_packed: bool
@@ -49,7 +49,7 @@ def without_broken_forms(block: Block) -> Block:
     return replace(block, cells=cells, broken=pl.concat([block.broken, broken]))
 
 
-def read_form(cells: pl.DataFrame, fields: Fields, source: Source) -> Form:
+def read_form(cells: pl.DataFrame, fields: Fields, source: Source) -> AnswerFields:
     columns = cells.select(
         column.replace(LEFT_BLANK, None) for column in fields.under("Answer").values()
     )
@@ -70,7 +70,7 @@ def read_form(cells: pl.DataFrame, fields: Fields, source: Source) -> Form:
     answers = {name: cells for name, cells in answers.items() if not ABOUT_THE_IMAGE.search(name)}
     answers = _with_buttons_joined(answers, bool(names), source)
     answers = {name: with_marks(cells) for name, cells in answers.items()}
-    return Form(answers, [name for name in elements if name in answers], bool(names))
+    return AnswerFields(answers, [name for name in elements if name in answers], bool(names))
 
 
 def _unpacked(text: str | None) -> tuple[dict[str, str | None], list[str]]:

@@ -9,14 +9,15 @@ import polars as pl
 from crowdmatch.readers.blocks import LINE, Block, heading
 from crowdmatch.readers.cells import as_written, blank_where
 from crowdmatch.readers.exports import questions
-from crowdmatch.readers.exports.annotations import Row, asked_tables, gather, objects
+from crowdmatch.readers.exports.annotations import asked_tables, gather, objects
 from crowdmatch.readers.exports.fields import Fields, all_text
 from crowdmatch.readers.exports.marks import marks
 from crowdmatch.readers.exports.work import Export, status_where
 from crowdmatch.readers.lists import parse_list
 from crowdmatch.readers.parts import Part
+from crowdmatch.readers.records import Record
 from crowdmatch.readers.source import Source
-from crowdmatch.readers.status import Status
+from crowdmatch.readers.work_status import Status
 
 CHOICE, REVIEW = "choice", "review"
 BINARY_VIEWS = ("classification", "ner", "pos", "dep", "spans", "image", "text", "html", "audio")
@@ -82,7 +83,7 @@ def _typed_fields(cells: pl.DataFrame, rows: pl.DataFrame, source: Source) -> li
     ]
 
 
-def _describe(row: Row) -> Iterator[Row]:
+def _describe(row: Record) -> Iterator[Record]:
     """Accept and reject are the answer only where nothing else is asked. Else reject skips."""
     answers = _answers(row)
     is_answered = row["decision"] == "accept" or (row["decision"] == "reject" and not answers)
@@ -102,7 +103,7 @@ def _describe(row: Row) -> Iterator[Row]:
         yield work | {"item": item, "question": question, "category": question, "value": value}
 
 
-def _answers(row: Row) -> dict[str, Any]:
+def _answers(row: Record) -> dict[str, Any]:
     view = row["view"] or ""
     if view in BINARY_VIEWS:
         return {}
@@ -119,7 +120,7 @@ def _answers(row: Row) -> dict[str, Any]:
     return answers
 
 
-def _outline(span: Row) -> Row:
+def _outline(span: Record) -> Record:
     """Every shape has `points` and a box around them. Only one of the two is what was drawn."""
     is_box = span.get("type", "rect") == "rect" and "x" in span
     return span | dict.fromkeys(("points", "type") if is_box else ("x", "y", "width", "height"))

@@ -19,7 +19,7 @@ from crowdmatch.readers.headers import key, match_columns
 from crowdmatch.readers.parts import Part
 from crowdmatch.readers.records import parse
 from crowdmatch.readers.source import Source
-from crowdmatch.readers.status import Status
+from crowdmatch.readers.work_status import Status
 from crowdmatch.schemas import ANSWERS
 
 PEOPLE = ("PROLIFIC_PID", "workerId", "ExternalReference", "RecipientEmail", "ResponseId")

@@ -12,7 +12,7 @@ from crowdmatch.readers.exports.marks import with_marks
 from crowdmatch.readers.exports.work import Export, status_of, to_tables
 from crowdmatch.readers.parts import Part
 from crowdmatch.readers.source import Source
-from crowdmatch.readers.status import Status
+from crowdmatch.readers.work_status import Status
 
 STATUSES = {
     "submitted": Status.SUBMITTED,

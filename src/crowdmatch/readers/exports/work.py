@@ -8,7 +8,7 @@ import polars as pl
 from crowdmatch.readers.blocks import LINE
 from crowdmatch.readers.lists import NOTHING_HERE, parse_list, shape_of
 from crowdmatch.readers.parts import SECONDS_TAKEN, Part
-from crowdmatch.readers.status import Status
+from crowdmatch.readers.work_status import Status
 from crowdmatch.schemas import IDENTITY
 
 ABOUT_TASKS = ("text", "payment", "answers_needed", "opens_at", "closes_at")

@@ -11,7 +11,6 @@ from crowdmatch.readers.blocks import LINE, Block
 from crowdmatch.readers.cells import PLACEHOLDERS, spell
 from crowdmatch.readers.exports.annotations import (
     Fault,
-    Row,
     annotated,
     asked_tables,
     gather,
@@ -23,9 +22,9 @@ from crowdmatch.readers.exports.marks import marks
 from crowdmatch.readers.exports.work import Export, status_where
 from crowdmatch.readers.lists import NOTHING_HERE
 from crowdmatch.readers.parts import SECONDS_TAKEN, Part
-from crowdmatch.readers.records import parse
+from crowdmatch.readers.records import Record, parse
 from crowdmatch.readers.source import Source
-from crowdmatch.readers.status import Status
+from crowdmatch.readers.work_status import Status
 
 NOT_SHOWN = ("retired", "#", "//", "!")
 PLACEHOLDER = "unknown answer label"
@@ -74,7 +73,7 @@ def _columns(fields: Fields) -> dict[str, pl.Expr]:
     }
 
 
-def _describe(row: Row) -> Iterator[Row | Fault]:
+def _describe(row: Record) -> Iterator[Record | Fault]:
     row[SECONDS_TAKEN] = _seconds_taken(parse(row["metadata"]))
     tasks = _once_each(task for annotation in row["annotations"] for task in _combined(annotation))
     subject = _subject(parse(row["subject_data"]))
@@ -102,14 +101,14 @@ def _subject(subjects: Any) -> str | None:
     return shown({k: v for data in first for k, v in data.items() if not k.startswith(NOT_SHOWN)})
 
 
-def _combined(annotation: Row) -> list[Row]:
+def _combined(annotation: Record) -> list[Record]:
     """A combo task holds other tasks."""
     return [task for task in objects(annotation.get("value")) if "task" in task] or [annotation]
 
 
-def _once_each(tasks: Iterable[Row]) -> list[Row]:
+def _once_each(tasks: Iterable[Record]) -> list[Record]:
     """A workflow may loop, so a task's answers are joined. One about a mark goes into that mark."""
-    once: dict[str, Row] = {}
+    once: dict[str, Record] = {}
     for task in tasks:
         name, place = str(task.get("task")), task.get("markIndex")
         drawn = [] if place is None else objects(once.get(name.partition(".")[0], {}).get("value"))
@@ -123,19 +122,19 @@ def _once_each(tasks: Iterable[Row]) -> list[Row]:
     return list(once.values())
 
 
-def _listed(task: Row) -> list[Any]:
+def _listed(task: Record) -> list[Any]:
     value = task.get("value")
     return value if isinstance(value, list) else [] if value in EMPTY else [value]
 
 
-def _is_shortcut(task: Row) -> bool:
+def _is_shortcut(task: Record) -> bool:
     """A box such as "Nothing here" under a question is exported as a task that asks nothing."""
     value, label = task.get("value"), task.get("task_label", "absent")
     is_wordless = not label or [label] == value
     return is_wordless and isinstance(value, list) and all(isinstance(tick, str) for tick in value)
 
 
-def _without_shortcuts(tasks: list[Row]) -> list[Row]:
+def _without_shortcuts(tasks: list[Record]) -> list[Record]:
     """A ticked shortcut answers the question that it let the volunteer leave empty.
 
     Where none was left empty, it is a question of its own that merely has no words.
@@ -192,13 +191,13 @@ def _answer(value: Any) -> tuple[str | None, Any]:
     return None, marks(list(map(_with_tool_named, items)))
 
 
-def _with_tool_named(drawn: Row) -> Row:
+def _with_tool_named(drawn: Record) -> Record:
     """Each tool marks its own class of thing, which the export does not always put into words."""
     tool = drawn.get("toolIndex", drawn.get("tool"))
     return drawn if drawn.get("tool_label") or tool is None else drawn | {"label": f"tool {tool}"}
 
 
-def _selected(dropdowns: list[Row]) -> Any:
+def _selected(dropdowns: list[Record]) -> Any:
     """Of several dropdowns, each choice names its own: day 3, month 4 is not day 4, month 3."""
     choices = [spell(each.get("label", each.get("value"))) for each in dropdowns]
     if len(choices) == 1:

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from crowdmatch.simulator.answer_values import as_text, wrong_values
 from crowdmatch.simulator.market import HOUR, times
 from crowdmatch.simulator.topics import TOPICS
-from crowdmatch.simulator.values import as_text, wrong_values
 from crowdmatch.simulator.world import World
 
 EXPERT_ACCURACY = 0.95
