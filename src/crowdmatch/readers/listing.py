@@ -91,7 +91,7 @@ def stamp(facts: os.stat_result) -> str:
     return f"{facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns} {facts.st_ino}"
 
 
-def _stamped(entry: Entry, storage: Storage) -> Entry:
+def _stamped(entry: FileInfo, storage: Storage) -> FileInfo:
     """A local file's stamp serves as its ETag, once a further write could not share its times."""
     if storage.is_local:
         with suppress(OSError):  # It fails when it is read.
