@@ -7,7 +7,6 @@ import polars as pl
 
 import crowdmatch
 from benchmarks.common import DATA, has_data, show
-from crowdmatch.models.users.cells import Cells
 from crowdmatch.models.users.factorisation import factorise
 from crowdmatch.settings import Settings
 
@@ -58,8 +57,9 @@ def unseen_categories(folder: Path) -> dict[str, object]:
     )
     seen, hidden = cells.filter(~pl.col("hidden")), cells.filter("hidden")
     shape = answers["row"].n_unique(), answers["column"].n_unique()
-    observed = Cells(seen["row"].to_numpy(), seen["column"].to_numpy(), shape)
-    factorised, _ = factorise(observed, seen["share"].to_numpy(), Settings())
+    observed = np.full(shape, np.nan)
+    observed[seen["row"], seen["column"]] = seen["share"]
+    factorised, _ = factorise(observed, Settings())
     guesses = {
         "category mean": hidden["usual"].to_numpy(),
         "with a user offset": (hidden["usual"] + hidden["offset"]).clip(0, 1).to_numpy(),

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import crowdmatch
 from crowdmatch.inference import pace, reliability
 from crowdmatch.inference.estimate import estimate, estimate_whole
 from crowdmatch.inference.flags import flags_table
@@ -114,7 +115,7 @@ def test_later_weeks_leave_the_prior_of_a_finished_category_alone(half_life):
     ).cast(OLD["answers"].schema)
     later = together(FRAMES, {"answers": late, "reviews": late.select("task_id", "value", "time")})
     before, after = (with_priors(frames, settings)[1][0] for frames in (OLD, later))
-    assert before["record"].abs().max() > 0.1
+    assert before["prior"].abs().max() > 0.1
     assert before.equals(after)
 
 
@@ -125,4 +126,32 @@ def test_answers_weeks_apart_are_still_compared():
     birds["gold"], birds["reviews"] = birds["gold"].clear(), birds["reviews"].clear()
     platform, (_, prior) = with_priors(together(birds, category("cars", 14)), Settings())
     user = platform.users["user_id"].gather(prior["user"]).str.slice(1).cast(pl.Int64)
-    assert np.corrcoef(SKILL[user], prior["record"])[0, 1] > 0.6
+    assert np.corrcoef(SKILL[user], prior["prior"])[0, 1] > 0.6
+
+
+def test_crh_shares_its_weights_between_the_kinds_of_a_lone_category():
+    tasks = OLD["tasks"].with_columns(
+        category=pl.lit("all"),
+        kind=pl.when(category="heat").then(pl.lit("numeric")).otherwise(pl.lit("categorical")),
+    )
+    one, two = (crowdmatch.infer(OLD["answers"], t, method="crh") for t in (tasks, OLD["tasks"]))
+    assert one.truths.drop("category").equals(two.truths.drop("category"))
+
+
+def test_an_ended_category_keeps_its_truths_while_its_evidence_fades():
+    birds = category("birds", 0)
+    later = together(birds, category("cars", 400, range(8, 24)))
+    then, now = (crowdmatch.infer(**frames, half_life_days=30) for frames in (birds, later))
+    assert now.truths.filter(category="birds").equals(then.truths)
+    assert "random" in then.flags["flag"]
+    assert "random" not in now.flags["flag"]
+    guesser = [r.reliability.filter(user_id="u0", category="birds") for r in (then, now)]
+    assert guesser[0]["high"].item() < 0.5 < guesser[1]["high"].item()
+
+
+def test_too_fast_lapses_once_it_leaves_the_window(monkeypatch):
+    frames = together(category("birds", 0), category("cars", 40, range(8, 24)))
+    assert "too_fast" in crowdmatch.infer(**frames).flags["flag"]
+    monkeypatch.setattr("crowdmatch.staging.platform.WINDOW_DAYS", 10)
+    monkeypatch.setattr("crowdmatch.staging.platform.WINDOW_ROWS", 0)
+    assert "too_fast" not in crowdmatch.infer(**frames).flags["flag"]

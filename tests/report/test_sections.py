@@ -5,7 +5,7 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
-from crowdmatch.report import backlog, overview, people, quality, trust
+from crowdmatch.report import backlog, calibration, overview, people, results
 from crowdmatch.schemas import FLAGS, OPEN_TASKS, REJECTS, REVIEW_QUEUE
 from crowdmatch.store.scanning import scan
 from support.night_folders import (
@@ -38,7 +38,7 @@ def test_quality_by_category(tmp_path):
         ],
     )
     tables = (scan(night, name) for name in ("quality", "truths", "reliability"))
-    pets, heat = quality.by_category(*tables).rows
+    pets, heat = results.by_category(*tables).rows
     assert (pets["tasks"], pets["checked"], pets["settled"], pets["users"]) == (2, 1, 0.5, 1)
     assert (pets["expected_error"], pets["accuracy"]) == pytest.approx((0.2, 0.8))
     assert (heat["half_width"], heat["expected_error"]) == (2, None)
@@ -55,7 +55,7 @@ def test_the_budget_follows_the_queue_and_then_the_doubt(tmp_path, expert_accura
         review_queue=[queued(1, "3")],
     )
     queue = scan(night, "review_queue").collect()
-    steps = quality.review_budget(scan(night, "truths"), queue, expert_accuracy).steps
+    steps = results.review_budget(scan(night, "truths"), queue, expert_accuracy).steps
     assert [step["reviews"] for step in steps] == [0, 1, 2]
     assert [4 * step["error"] for step in steps] == pytest.approx(left)
 
@@ -93,13 +93,16 @@ def test_overconfidence_is_a_concern_only_when_large_and_sure(tasks, right, conc
     hidden = pl.select(right=pl.int_range(tasks) < right).with_columns(
         stated=0.9, category=pl.lit("pets"), kind=pl.lit("categorical")
     )
-    assert len(list(overview.concerns(manifest_of(), trust.summarise_trust(hidden)))) == concerns
+    assert (
+        len(list(overview.concerns(manifest_of(), calibration.summarise_checks(hidden))))
+        == concerns
+    )
 
 
 def test_one_overconfident_category_is_a_chore_though_the_night_is_healthy():
     good = pl.select(right=pl.int_range(1000) < 900, category=pl.lit("pets"))
     bad = pl.select(right=pl.int_range(20) < 10, category=pl.lit("birds"))
-    judged = trust.summarise_trust(
+    judged = calibration.summarise_checks(
         pl.concat([good, bad]).with_columns(stated=0.9, kind=pl.lit("categorical"))
     )
     nothing = (

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import crowdmatch
-from crowdmatch.models.users.scale import standing
+from crowdmatch.models.users.scale import win_chance
 from support.made_up_users import (
     answer_rows,
     by_task,
@@ -127,7 +127,7 @@ def test_an_easy_category_does_not_win():
 def test_intervals_cover_nine_users_in_ten(questions):
     accuracy = np.random.default_rng(1).beta(6, 2, (2000, 1))
     result = crowdmatch.infer(*quiz(accuracy, questions))
-    true = standing(accuracy, accuracy.mean())
+    true = win_chance(accuracy, accuracy.mean())
     assert 0.85 < np.mean((matrix(result, "low") < true) & (true < matrix(result, "high"))) < 0.95
 
 
@@ -137,7 +137,7 @@ def test_imputation_learns_which_categories_go_together():
     hidden = np.arange(400)[:, None] % 6 == np.arange(6)
     result = crowdmatch.infer(*quiz(np.where(hidden, np.nan, accuracy), questions=25))
     true, low, high = (
-        standing(accuracy, accuracy.mean()),
+        win_chance(accuracy, accuracy.mean()),
         matrix(result, "low"),
         matrix(result, "high"),
     )

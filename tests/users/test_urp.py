@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 
 import crowdmatch
-from crowdmatch.models.users.cells import Cells
 from crowdmatch.models.users.factorisation import factorise
 from crowdmatch.settings import Settings
 from support.made_up_users import (
@@ -151,8 +150,7 @@ def test_the_factorisation_minimises_its_objective(factors, penalties):
     settings = Settings(
         urp_factors=factors, urp_user_penalty=penalties[0], urp_category_penalty=penalties[1]
     )
-    cells = Cells(*np.indices(matrix.shape).reshape(2, -1), matrix.shape)
-    fitted, converged = factorise(cells, matrix.ravel(), settings)
+    fitted, converged = factorise(matrix, settings)
     assert converged
     assert fitted == pytest.approx(left * kept @ right, abs=1e-3)
 

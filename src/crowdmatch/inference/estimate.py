@@ -26,7 +26,6 @@ TABLES: dict[str, Callable[[Snapshot, Sequence[FittedGroup], Settings], Frame]] 
     **{name: partial(truths.kind_table, table) for name, table in KIND_TABLES.items()},
     "timings": lambda snapshot, *_: pace.timings_table(snapshot),
     "fits": quality.fits_table,
-    "quality": quality.quality_rows,
     "evidence": reliability.evidence_table,
     "review_facts": review.facts_table,
     "suspects": flags.suspects_table,
@@ -43,7 +42,7 @@ def estimate(snapshot: Snapshot, prior: pl.DataFrame, settings: Settings) -> Tab
 def estimate_whole(snapshot: Snapshot, settings: Settings) -> Platform:
     """The same steps on one partition in memory, with each table made when it is first read."""
     platform, prior = Platform.of(snapshot), NO_PRIOR
-    if len(snapshot.categories) > 1:
+    if len(snapshot.categories) > 1 or settings.method == "crh":
         (prior,) = priors(platform.with_tables([measure_agreement(snapshot, settings)]), settings)
     fitted = fit_groups(snapshot, prior, settings)
 
@@ -62,7 +61,7 @@ def fit_groups(snapshot: Snapshot, prior: pl.DataFrame, settings: Settings) -> l
         problem, rows = group.problem, by_category.get((group.category,))
         if rows is not None:
             row = np.searchsorted(rows["user"].to_numpy(), problem.platform_user)
-            problem = replace(problem, record=rows["record"].to_numpy()[row])
+            problem = replace(problem, prior=rows["prior"].to_numpy()[row])
         try:
             result = group.kind.fit(problem, settings)
         except CrowdmatchError:

@@ -10,8 +10,8 @@ from crowdmatch.inference.pace import too_fast
 from crowdmatch.inference.quality import fading
 from crowdmatch.models.compiled import map_in_threads
 from crowdmatch.models.dependence.screening import screen
-from crowdmatch.models.users.conduct import find_misconduct
-from crowdmatch.models.users.proof import Proof, evidence_below
+from crowdmatch.models.users.significance import Bonferroni, log_ratio_below
+from crowdmatch.models.users.spam_detection import find_misconduct
 from crowdmatch.schemas import FLAGS
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Platform, Snapshot
@@ -35,10 +35,10 @@ def suspects_table(
     snapshot: Snapshot, fitted: Sequence[FittedGroup], settings: Settings
 ) -> pl.DataFrame:
     """The flags that this partition would raise alone. The platform may ask for more evidence."""
-    proof = Proof(tested=snapshot.completions.height)
+    significance = Bonferroni(tests=snapshot.completions.height)
     searches = [
-        _abandoning(snapshot, proof),
-        *(_misconduct(snapshot, group, proof, settings) for group in fitted),
+        _abandoning(snapshot, significance),
+        *(_misconduct(snapshot, group, significance, settings) for group in fitted),
     ]
     results: list[list[Row]] = map_in_threads(list, searches, settings.thread_count)
     return pl.DataFrame(list(chain(*results)), SUSPECTS, orient="row")
@@ -46,7 +46,7 @@ def suspects_table(
 
 def flags_table(platform: Platform, settings: Settings) -> pl.DataFrame:
     """In order of user, category and flag."""
-    proof = Proof(tested=platform.scan("completions").select(pl.len()).collect().item())
+    significance = Bonferroni(tests=platform.scan("completions").select(pl.len()).collect().item())
     kept = fading(platform, settings).group_by("category").agg(pl.max("kept"))
     fades = pl.col("flag").is_in(CONDUCT)
     log_ratio = pl.col("log_ratio") * pl.when(fades).then("kept").otherwise(1)
@@ -54,13 +54,13 @@ def flags_table(platform: Platform, settings: Settings) -> pl.DataFrame:
     proven = (
         platform.scan("suspects")
         .join(kept.lazy(), on="category", how="left")
-        .filter(log_ratio > proof.threshold)
+        .filter(log_ratio > significance.threshold)
         .filter(~fades | is_constant | ~is_constant.any().over("user", "category"))
         .select("user", "category", "flag", "evidence")
         .collect()
     )
     fast = pl.DataFrame(
-        too_fast(platform, proof, settings.thread_count), proven.schema, orient="row"
+        too_fast(platform, significance, settings.thread_count), proven.schema, orient="row"
     )
     # A category with several kinds could raise one flag twice.
     rows = (
@@ -77,11 +77,11 @@ def flags_table(platform: Platform, settings: Settings) -> pl.DataFrame:
 
 
 def _misconduct(
-    snapshot: Snapshot, group: FittedGroup, proof: Proof, settings: Settings
+    snapshot: Snapshot, group: FittedGroup, significance: Bonferroni, settings: Settings
 ) -> Iterator[Row]:
     problem, fit, similarity = group.problem, group.fit, group.similarity()
     dependence = screen(similarity, settings).findings if fit.findings is None else fit.findings
-    for found in chain(find_misconduct(similarity, fit, proof), dependence):
+    for found in chain(find_misconduct(similarity, fit, significance), dependence):
         evidence = found.evidence
         if found.group is not None and len(found.group) > 1:
             others = found.group[found.group != found.user]
@@ -94,7 +94,7 @@ def _misconduct(
         yield user, group.category, found.flag, evidence, found.log_ratio
 
 
-def _abandoning(snapshot: Snapshot, proof: Proof) -> Iterator[Row]:
+def _abandoning(snapshot: Snapshot, significance: Bonferroni) -> Iterator[Row]:
     abandoned, taken = pl.col("abandoned").cast(pl.Int64), pl.col("taken")
     rows = (
         snapshot.completions.with_columns(taken=abandoned + pl.col("finished"))
@@ -106,12 +106,11 @@ def _abandoning(snapshot: Snapshot, proof: Proof) -> Iterator[Row]:
         .filter(pl.col("share") >= ABANDONING_SHARE)
     )
     expected = rows["usual"].clip(USUAL_ABANDONING).to_numpy()
-    log_ratio = evidence_below(1 - rows["share"].to_numpy(), 1 - expected, rows["taken"].to_numpy())
-    for row in (
-        rows.with_columns(log_ratio=log_ratio)
-        .filter(log_ratio > proof.threshold)
-        .iter_rows(named=True)
-    ):
+    log_ratio = log_ratio_below(
+        1 - rows["share"].to_numpy(), 1 - expected, rows["taken"].to_numpy()
+    )
+    rows = rows.with_columns(log_ratio=log_ratio).filter(log_ratio > significance.threshold)
+    for row in rows.iter_rows(named=True):
         evidence = (
             f"Gave up {row['abandoned']:,} of {row['taken']:,} tasks, "
             f"where other users give up {row['usual']:.0%}."

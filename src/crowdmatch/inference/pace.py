@@ -15,7 +15,7 @@ import polars as pl
 from crowdmatch.kinds.kind import by_kind
 from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.compiled import kernel, map_in_threads
-from crowdmatch.models.users.proof import Proof
+from crowdmatch.models.users.significance import Bonferroni
 from crowdmatch.staging import Platform, Snapshot
 
 TIMES_FASTER = 5
@@ -40,7 +40,9 @@ def timings_table(snapshot: Snapshot) -> pl.DataFrame:
     return answers.drop("task").hstack(snapshot.tasks.select("category", "kind")[answers["task"]])
 
 
-def too_fast(platform: Platform, proof: Proof, threads: int) -> Iterator[tuple[int, int, str, str]]:
+def too_fast(
+    platform: Platform, significance: Bonferroni, threads: int
+) -> Iterator[tuple[int, int, str, str]]:
     """A user's code, a category's code, the flag and its evidence. Only the window counts."""
     recent = [partition for partition in platform.partitions if platform.is_recent(partition)]
     n_rows = sum(p.tables["timings"].lazy().select(pl.len()).collect().item() for p in recent)
@@ -76,7 +78,7 @@ def too_fast(platform: Platform, proof: Proof, threads: int) -> Iterator[tuple[i
         )
         .filter(pl.col("fast") >= FAST_SHARE)
     )
-    proven = proof.above(rows["fast"].to_numpy(), LUCKY_SHARE, rows["pages"].to_numpy())
+    proven = significance.above(rows["fast"].to_numpy(), LUCKY_SHARE, rows["pages"].to_numpy())
     for row in rows.filter(proven).iter_rows(named=True):
         evidence = f"Took {row['pace']:.1f} s an answer over {row['answers']:,} answers"
         if row["usual"] is not None:

@@ -19,18 +19,20 @@ from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.crh import shared_weights
 from crowdmatch.models.transfer_prior import transfer_prior, weekly_agreement
 from crowdmatch.settings import Settings
-from crowdmatch.staging import Platform, Snapshot, Tables
+from crowdmatch.staging import Partition, Platform, Snapshot, Tables
+from crowdmatch.staging.codes import compact
 
 UNDATED = -(2**31)
 """The week of an undated row: it has always been known."""
 MOST_EARLIER = 20
 """An answer is held against those of its own week, and at most this many from before."""
 
+SUMS = ("score", "answers")
 AGREEMENT = pl.Schema(
     {"category": pl.Int32, "user": pl.Int32, "week": pl.Int32}
-    | {"score": pl.Float64, "answers": pl.Int32, "learns": pl.Boolean}
+    | {"score": pl.Float64, "answers": pl.Float64, "learns": pl.Boolean}
 )
-NO_PRIOR = pl.DataFrame(schema={"category": pl.Int32, "user": pl.Int32, "record": pl.Float64})
+NO_PRIOR = pl.DataFrame(schema={"category": pl.Int32, "user": pl.Int32, "prior": pl.Float64})
 
 # Weeks start on Monday, and 1 January 1970 was a Thursday.
 _WEEK = ((pl.col("time").dt.epoch("d") + 3) // 7).fill_null(UNDATED)
@@ -85,88 +87,70 @@ def _week_by_week(snapshot: Snapshot) -> tuple[Snapshot, Counts, Mask]:
 
 
 def priors(platform: Platform, settings: Settings) -> Iterator[pl.DataFrame]:
-    """Per partition, in its own codes and in order: category, user and the method's `record`."""
-    by_partition = _crh_weights if settings.method == "crh" else _transfer_priors
-    for partition, records in zip(
-        platform.partitions, by_partition(platform, settings), strict=True
-    ):
-        rows = pl.concat(records or [NO_PRIOR])
-        yield rows.with_columns(
-            category=pl.col("category") - partition.first_category,
-            user=np.searchsorted(partition.users.to_numpy(), rows["user"].to_numpy()),
-        ).cast({"user": pl.Int32})
+    """Per partition, in its own codes and in order: category, user and the method's `prior`."""
+    if settings.method == "crh":
+        return _crh_weights(platform, settings)
+    totals = _running_totals(platform, settings)
+    return (_transfer_priors(partition, totals, settings) for partition in platform.partitions)
 
 
-def _rows(category: int, user: Codes, record: Floats) -> pl.DataFrame:
-    return pl.DataFrame({"category": np.int32(category), "user": user, "record": record})
-
-
-def _transfer_priors(platform: Platform, settings: Settings) -> Iterator[list[pl.DataFrame]]:
-    n_users = platform.users.height
-
-    def kept(week: int, until: int) -> float:
-        """The share of a week's evidence that has not faded by a later week."""
-        if settings.half_life_days is None or week == UNDATED:
-            return 1.0
-        return float(0.5 ** (7 * (until - week) / settings.half_life_days))
-
-    def add_to(totals: dict[int, Floats], agreement: pl.DataFrame) -> None:
-        """In the order of the rows, which does not depend on the partitions."""
-        for (week,), rows in agreement.partition_by("week", as_dict=True).items():
-            for total, name in zip(totals[week], ("score", "answers"), strict=True):
-                np.add.at(total, rows["user"].to_numpy(), rows[name].cast(pl.Float64).to_numpy())
-
-    totals: dict[int, Floats] = defaultdict(lambda: np.zeros((2, n_users)))
+def _running_totals(platform: Platform, settings: Settings) -> dict[int, Floats]:
+    """By week, each user's `SUMS` over the dated weeks up to it. Undated rows are kept apart."""
+    totals: dict[int, Floats] = defaultdict(lambda: np.zeros((len(SUMS), platform.users.height)))
     for partition in platform.partitions:
-        add_to(totals, partition.scan("agreement").collect())
-    undated = totals.pop(UNDATED, np.zeros((2, n_users)))
-    weeks = sorted(totals)
-    for before, week in pairwise(weeks):
-        totals[week] += kept(before, week) * totals[before]
-
-    for partition in platform.partitions:
-        records = []
-        for rows in partition.scan("agreement").collect().partition_by("category"):
-            if not rows["learns"].any():
-                continue
-            own_weeks, place = np.unique(rows["week"].to_numpy(), return_inverse=True)
-            until = max(weeks, default=UNDATED) if own_weeks[0] == UNDATED else int(own_weeks[-1])
-            weight = np.array([kept(int(each), until) for each in own_weeks])[place]
-            users, user = np.unique(rows["user"].to_numpy(), return_inverse=True)
-            here = np.array(
-                [np.bincount(user, weight * rows[x].to_numpy()) for x in ("score", "answers")],
-                np.float64,
-            )
-            record = transfer_prior(here, totals[until][:, users] + undated[:, users] - here)
-            if record is not None:
-                records.append(_rows(rows["category"][0], users, record))
-        yield records
+        by_week = partition.scan("agreement").collect().partition_by("week", as_dict=True)
+        for (week,), rows in by_week.items():
+            for total, name in zip(totals[week], SUMS, strict=True):
+                # Row by row, so in order of category however the partitions are cut.
+                np.add.at(total, rows["user"].to_numpy(), rows[name].to_numpy())
+    for before, week in pairwise(sorted(totals.keys() - {UNDATED})):
+        totals[week] += _kept(week - before, settings) * totals[before]
+    return totals
 
 
-def _crh_weights(platform: Platform, settings: Settings) -> Iterator[list[pl.DataFrame]]:
+def _kept(weeks: Counts | int, settings: Settings) -> Floats:
+    return np.power(0.5, 7.0 * weeks / (settings.half_life_days or np.inf))
+
+
+def _transfer_priors(
+    partition: Partition, totals: dict[int, Floats], settings: Settings
+) -> pl.DataFrame:
+    parts = [NO_PRIOR]
+    for rows in partition.tables["agreement"].lazy().collect().partition_by("category"):
+        if not rows["learns"].any():
+            continue
+        week = rows["week"].to_numpy().astype(np.int64)
+        until = max(totals) if UNDATED in week else int(week.max())
+        weight = _kept(np.where(week == UNDATED, 0, until - week), settings)
+        users, user, _ = compact(rows["user"].to_numpy(), len(partition.users))
+        here = np.array([np.bincount(user, weight * rows[x].to_numpy()) for x in SUMS], np.float64)
+        codes = partition.users.to_numpy()[users]
+        everywhere = sum(totals[each][:, codes] for each in {until, UNDATED} if each in totals)
+        if (prior := transfer_prior(here, everywhere - here)) is not None:
+            parts.append(_rows(rows["category"][0], users.astype(np.int32), prior))
+    return pl.concat(parts)
+
+
+def _crh_weights(platform: Platform, settings: Settings) -> Iterator[pl.DataFrame]:
     """CRH is one fit over all categories, so it holds every answer and nothing rests."""
-    groups = [
-        [
-            group
-            for group in cut_groups(part.snapshot(), settings)
-            if "crh" in methods_of(group.kind.name)
-        ]
-        for part in platform.partitions
-    ]
-    losses = [
-        group.kind.similarity(
-            replace(group.problem, platform_user=part.users.to_numpy()[group.problem.platform_user])
-        ).loss()
-        for part, its_groups in zip(platform.partitions, groups, strict=True)
-        for group in its_groups
-    ]
-    solved = zip(
-        (loss.problem for loss in losses), shared_weights(losses) if losses else [], strict=True
-    )
-    for partition, its_groups in zip(platform.partitions, groups, strict=True):
-        records = [
-            _rows(partition.first_category + group.category, problem.platform_user, record)
-            for group, (problem, record) in zip(its_groups, solved, strict=False)
-            if problem.n_users
-        ]
-        yield records and [pl.concat(records).unique(["category", "user"]).sort("category", "user")]
+    groups, losses = [], []
+    for partition in platform.partitions:
+        for group in cut_groups(partition.snapshot(), settings):
+            if group.problem.n_users and "crh" in methods_of(group.kind.name):
+                codes = partition.users.to_numpy()[group.problem.platform_user]
+                groups.append((partition, group))
+                losses.append(
+                    group.kind.similarity(replace(group.problem, platform_user=codes)).loss()
+                )
+    parts = defaultdict(list)
+    for (partition, group), prior in zip(
+        groups, shared_weights(losses) if losses else [], strict=True
+    ):
+        parts[partition].append(_rows(group.category, group.problem.platform_user, prior))
+    for partition in platform.partitions:
+        rows = pl.concat(parts[partition] or [NO_PRIOR])
+        yield rows.unique(["category", "user"]).sort("category", "user")
+
+
+def _rows(category: int, user: Codes, prior: Floats) -> pl.DataFrame:
+    return pl.DataFrame({"category": np.int32(category), "user": user, "prior": prior})

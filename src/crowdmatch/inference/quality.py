@@ -9,27 +9,20 @@ from crowdmatch.inference.fitted import FittedGroup
 from crowdmatch.inference.problems import SECONDS_A_DAY
 from crowdmatch.models.krippendorff import krippendorff_alpha
 from crowdmatch.phrases import count
-from crowdmatch.schemas import KIND, QUALITY
+from crowdmatch.schemas import COUNT, KIND, NUMBER, QUALITY, TEXTS
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Platform, Snapshot
 
 MOST_WARNINGS = 50
 MOST_NAMES = 3
 FITS = pl.Schema(
-    [
-        ("category", pl.Int32),
-        ("kind", KIND),
-        ("tasks", pl.Int64),
-        ("answers", pl.Int64),
-        ("gold", pl.Int64),
-        ("newest", pl.Float64),
-        ("warnings", pl.List(pl.String)),
-    ]
+    {**QUALITY.schema, "category": pl.Int32(), "kind": KIND}
+    | {"answers": COUNT, "gold": COUNT, "newest": NUMBER, "warnings": TEXTS}
 )
 
 
 def fits_table(snapshot: Snapshot, fitted: Sequence[FittedGroup], _: Settings) -> pl.DataFrame:
-    """A row for each category and kind. `gold` counts the answered tasks that have it."""
+    """The rows of `quality`, and more. `gold` counts the answered tasks that have it."""
     has_gold = np.zeros(snapshot.tasks.height, np.bool_)
     has_gold[snapshot.gold["task"].to_numpy()] = True
     rows = [
@@ -37,6 +30,10 @@ def fits_table(snapshot: Snapshot, fitted: Sequence[FittedGroup], _: Settings) -
             "category": group.category,
             "kind": group.kind.name,
             "tasks": group.problem.n_tasks,
+            "agreement": krippendorff_alpha(group.similarity()),
+            "expected_error": float(np.mean(group.fit.doubt)),
+            "checked": int(group.problem.has_expert.sum()),
+            "converged": bool(group.fit.converged),
             "answers": len(group.problem.task),
             "gold": np.count_nonzero(np.diff(group.problem.starts)[has_gold[group.tasks]]),
             "newest": None if group.problem.time is None else np.nanmax(group.problem.time),
@@ -59,27 +56,10 @@ def fading(platform: Platform, settings: Settings) -> pl.DataFrame:
     return fits.select("category", "kind", kept=kept)
 
 
-def quality_rows(snapshot: Snapshot, fitted: Sequence[FittedGroup], _: Settings) -> pl.DataFrame:
-    rows = [
-        {
-            "category": snapshot.categories[group.category],
-            "kind": group.kind.name,
-            "tasks": group.problem.n_tasks,
-            "agreement": krippendorff_alpha(group.similarity()),
-            "expected_error": float(np.mean(group.fit.doubt)),
-            "checked": int(group.problem.has_expert.sum()),
-            "converged": bool(group.fit.converged),
-        }
-        for group in fitted
-    ]
-    return pl.DataFrame(rows, QUALITY.schema)
-
-
 def quality_table(platform: Platform, imputation_converged: bool) -> pl.DataFrame:
     """In order of category, then kind. The imputation is one fit over all categories."""
-    return (
-        platform.scan("quality").with_columns(pl.col("converged") & imputation_converged).collect()
-    )
+    fits = platform.scan("fits").with_columns(pl.col("converged") & imputation_converged).collect()
+    return QUALITY.conform(fits.with_columns(category=platform.categories.gather(fits["category"])))
 
 
 def fit_warnings(platform: Platform) -> list[str]:

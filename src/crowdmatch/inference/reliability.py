@@ -15,11 +15,10 @@ from crowdmatch.inference.quality import fading
 from crowdmatch.inference.user_rows import Arrays, UserRows
 from crowdmatch.kinds.kind import by_kind
 from crowdmatch.models.arrays import Counts, Floats
-from crowdmatch.models.users.cells import Cells
 from crowdmatch.models.users.evidence import Evidence, gather_evidence
 from crowdmatch.models.users.factorisation import factorise
-from crowdmatch.models.users.scale import finishing_chance, share_interval, standing
-from crowdmatch.models.users.skills import Skills, fit_skills, predict_skills
+from crowdmatch.models.users.scale import finishing_chance, share_interval, win_chance
+from crowdmatch.models.users.skills import Cells, Skills, fit_skills, predict_skills
 from crowdmatch.schemas import KIND, RELIABILITY
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Platform, Snapshot
@@ -102,10 +101,9 @@ class Reliability:
         """The table, some whole users at a time. There is no block if it has no rows."""
         return map(self._rows, self._blocks)
 
-    def _cells(self, users: range) -> tuple[Cells, Evidence]:
+    def _cells(self, users: range) -> Cells:
         rows = self._evidence.of(users)
-        cells = Cells(rows["user"], rows["column"], (len(users), self._columns.height))
-        return cells, Evidence(*(rows[name] for name in SUMS))
+        return Cells(len(users), *(rows[name] for name in Cells._fields[1:]))
 
     def _rows(self, users: range) -> pl.DataFrame:
         evidence, completions = self._evidence.of(users), self._completions.of(users)
@@ -114,7 +112,7 @@ class Reliability:
             _matrix(completions, name, np.zeros(shape), "category")
             for name in ("finished", "abandoned")
         )
-        matrices = self._from_answers(evidence, predict_skills(self._model, *self._cells(users)))
+        matrices = self._from_answers(evidence, predict_skills(self._model, self._cells(users)))
         finishing = finishing_chance(finished, abandoned)
         for name in ("reliability", "low", "high"):
             matrices[name] *= finishing
@@ -143,7 +141,7 @@ class Reliability:
         answers = _matrix(evidence, "answers", np.zeros(shape))
         low, high = share_interval(skills)
         shares = {"reliability": skills.earned, "low": low, "high": high}.items()
-        scores = {name: standing(share, skills.average) for name, share in shares}
+        scores = {name: win_chance(share, skills.average) for name, share in shares}
         # A user who is new here gets the usual error, in proportion to their predicted credit.
         usual = self._columns["error"].to_numpy() * (1 - skills.share) / (1 - skills.average)
         is_chance = by_kind(lambda kind: pl.lit(kind.credit_is_chance)).fill_null(False)
@@ -212,9 +210,7 @@ def _impute_q(q: Floats, settings: Settings) -> tuple[Floats, bool]:
     observed = ~np.isnan(q)
     if observed.all():
         return q, True
-    row, column = (index.astype(np.int32) for index in np.nonzero(observed))
-    cells = Cells(row, column, (q.shape[0], q.shape[1]))
-    fitted, converged = factorise(cells, q[observed], settings)
+    fitted, converged = factorise(q, settings)
     known = observed.any(axis=1, keepdims=True) & observed.any(axis=0)
     return np.where(known & ~observed, np.maximum(fitted, 0), q), converged
 

@@ -34,11 +34,11 @@ def facts_table(_: Snapshot, fitted: Sequence[FittedGroup], settings: Settings) 
     least_doubt = max(SECOND_LOOK_DOUBT, 1 - settings.expert_accuracy + 10**-GAIN_DECIMALS)
     in_doubt = pl.col("overruled") | (pl.col("doubt") > least_doubt)
     is_wanted = ~pl.col("has_gold") & (~pl.col("reviewed") | in_doubt)
-    rule = {"contributors": "answers", "random": "gain"}.get(
-        settings.review_rule, settings.review_rule
-    )
+    ranked_by = {"contributors": "answers", "disagreement": "disagreement"}
     return tasks.with_columns(
-        priority=pl.when(is_wanted).then(rule).cast(pl.Float64),
+        priority=pl.when(is_wanted)
+        .then(ranked_by.get(settings.review_rule, "gain"))
+        .cast(pl.Float64),
         checked=pl.col("has_gold") | pl.col("reviewed"),
     )
 
@@ -186,13 +186,9 @@ def details_table(snapshot: Snapshot) -> pl.DataFrame:
 
 def task_details(platform: Platform, queue: pl.DataFrame) -> pl.DataFrame:
     """The details of the tasks in the queue. Partitions without any are not read."""
-    codes = platform.categories.search_sorted(queue["category"]).to_numpy()
-    parts = [
-        partition.scan("task_details")
-        .filter(pl.col("task_id").is_in(queue["task_id"].gather(rows).implode()))
-        .collect()
-        for partition, _, rows in _by_partition(
-            platform, codes, [p.first_category for p in platform.partitions]
-        )
-    ]
+    codes, parts = platform.categories.search_sorted(queue["category"]).to_numpy(), []
+    firsts = [partition.first_category for partition in platform.partitions]
+    for partition, _, rows in _by_partition(platform, codes, firsts):
+        is_queued = pl.col("task_id").is_in(queue["task_id"].gather(rows).implode())
+        parts.append(partition.scan("task_details").filter(is_queued).collect())
     return pl.concat([TASK_DETAILS.empty(), *parts]).sort("task_id")

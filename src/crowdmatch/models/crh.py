@@ -37,11 +37,11 @@ def shared_weights(losses: Sequence[Loss[Any]]) -> list[Floats]:
             total[users] += loss.per_user(loss.per_answer(weights[users], keep_gold=False))
         return total
 
-    record = np.column_stack(descend(loss_under, even_weights(len(everyone))))
-    return [record[users] for users in members]
+    solved = np.column_stack(descend(loss_under, even_weights(len(everyone))))
+    return [solved[users] for users in members]
 
 
 def fit(loss: Loss[Any], settings: Settings) -> Fit:
-    record = loss.problem.record
-    descent = Descent(*(shared_weights([loss])[0] if record is None else record).T)
+    prior = loss.problem.prior
+    descent = Descent(*(shared_weights([loss])[0] if prior is None else prior).T)
     return loss.result(descent, descent.weights, settings)

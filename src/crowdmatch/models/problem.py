@@ -51,7 +51,7 @@ class Problem:
     """Finished over finished plus abandoned tasks."""
     platform_user: PerUser[Codes]
     """The code that the same person has in every category."""
-    record: PerUser[Floats | None] = None
+    prior: PerUser[Floats | None] = None
     """What the other categories say of them, in the method's own terms."""
     time: PerAnswer[Floats | None] = None
     """In seconds since 1970, or NaN. None when no answer is dated."""

@@ -14,7 +14,7 @@ from crowdmatch.models.coordinate_descent import Loss
 from crowdmatch.models.problem import Problem
 
 if TYPE_CHECKING:
-    from crowdmatch.models.users.conduct import Record
+    from crowdmatch.models.users.spam_detection import PeerComparison
 
 Given = TypeVar("Given", bound=Problem)
 Verdict = tuple[str, str, float]
@@ -69,7 +69,9 @@ class Similarity(ABC, Generic[Given]):
     def rings(self) -> list[Ring]: ...
 
     @abstractmethod
-    def spam_verdict(self, record: "Record", answers: Counts, expected: float) -> Verdict | None:
+    def spam_verdict(
+        self, peers: "PeerComparison", answers: Counts, expected: float
+    ) -> Verdict | None:
         """Whether one user's `answers`, which earn less than the `expected` credit, are spam."""
 
     @abstractmethod

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from crowdmatch.report.listing import Listing
+from crowdmatch.report.excerpt import Excerpt
 
 MOST_ROWS = 100
 MOST_REASONS = 30
@@ -12,7 +12,7 @@ MOST_REASONS = 30
 UNLIKELY_ANSWERS = 0.5
 
 
-def top_of_queue(queue: pl.DataFrame, details: pl.LazyFrame, truths: pl.LazyFrame) -> Listing:
+def top_of_queue(queue: pl.DataFrame, details: pl.LazyFrame, truths: pl.LazyFrame) -> Excerpt:
     top = queue.head(MOST_ROWS)
     is_shown = pl.col("task_id").is_in(top["task_id"].implode())
     rows = (
@@ -21,19 +21,19 @@ def top_of_queue(queue: pl.DataFrame, details: pl.LazyFrame, truths: pl.LazyFram
         .join(truths.filter(is_shown).select("task_id", "kind", "confidence"), "task_id", "left")
         .sort("rank")
     )
-    return Listing(rows.collect().to_dicts(), queue.height)
+    return Excerpt(rows.collect().to_dicts(), queue.height)
 
 
 @dataclass(frozen=True)
-class Demand:
+class Uptake:
     open_tasks: int
     short: int
     """Tasks whose offers should bring fewer answers than they need."""
-    unlikely: Listing
-    by_category: Listing
+    unlikely: Excerpt
+    by_category: Excerpt
 
 
-def demand(open_tasks: pl.DataFrame) -> Demand:
+def demand(open_tasks: pl.DataFrame) -> Uptake:
     is_unlikely = pl.col("expected_answers") < UNLIKELY_ANSWERS
     unlikely = open_tasks.filter(is_unlikely).sort("expected_answers", -pl.col("needed"), "task_id")
     by_category = (
@@ -41,18 +41,18 @@ def demand(open_tasks: pl.DataFrame) -> Demand:
         .agg(pl.col("offers").sum(), open=pl.len(), unlikely=is_unlikely.sum())
         .sort("unlikely", "open", "category", descending=[True, True, False])
     )
-    return Demand(
+    return Uptake(
         open_tasks.height,
         open_tasks.filter(pl.col("expected_answers") < pl.col("needed")).height,
-        Listing.of(unlikely, MOST_ROWS),
-        Listing.of(by_category, MOST_ROWS),
+        Excerpt.of(unlikely, MOST_ROWS),
+        Excerpt.of(by_category, MOST_ROWS),
     )
 
 
 @dataclass(frozen=True)
 class Rejected:
     rows: int
-    reasons: Listing
+    reasons: Excerpt
     """The commonest first: reason, rows, files, and the first such row's file, line and row."""
 
 
@@ -63,4 +63,4 @@ def rejected(rejects: pl.LazyFrame) -> Rejected:
         .sort("rows", "reason", descending=[True, False])
         .collect()
     )
-    return Rejected(int(reasons["rows"].sum()), Listing.of(reasons, MOST_REASONS))
+    return Rejected(int(reasons["rows"].sum()), Excerpt.of(reasons, MOST_REASONS))

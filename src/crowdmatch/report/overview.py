@@ -8,9 +8,9 @@ from markupsafe import Markup
 
 from crowdmatch.phrases import count, number, percent, score
 from crowdmatch.report import charts
-from crowdmatch.report.backlog import Demand, Rejected
+from crowdmatch.report.backlog import Rejected, Uptake
+from crowdmatch.report.calibration import Calibration
 from crowdmatch.report.people import Flagged
-from crowdmatch.report.trust import Trust
 from crowdmatch.store.manifest import Manifest
 
 MOST_NIGHTS = 90
@@ -27,11 +27,11 @@ _TRENDS: dict[str, tuple[str, charts.Format, charts.Format]] = {
 }
 
 
-def concerns(manifest: Manifest, trust: Trust | None) -> Iterator[str]:
+def concerns(manifest: Manifest, calibration: Calibration | None) -> Iterator[str]:
     """A night is healthy when there are none."""
     yield from manifest.warnings
-    if trust:
-        yield from (check.shortfall for check in trust.kinds if check.falls_short)
+    if calibration:
+        yield from (check.shortfall for check in calibration.kinds if check.falls_short)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,11 @@ class Chore:
 
 
 def chores(
-    queue: pl.DataFrame, flagged: Flagged, demand: Demand, rejected: Rejected, trust: Trust | None
+    queue: pl.DataFrame,
+    flagged: Flagged,
+    demand: Uptake,
+    rejected: Rejected,
+    calibration: Calibration | None,
 ) -> Iterator[Chore]:
     if queue.height:
         errors = round(queue["gain"].sum())
@@ -52,7 +56,9 @@ def chores(
     if flagged.users.total:
         sorts = ", ".join(f"{users:,} {flag.replace('_', ' ')}" for flag, users in flagged.by_flag)
         yield Chore("flags", f"Look at {count(flagged.users.total, 'flagged user')}", f"{sorts}.")
-    if trust and (names := [check.category for check in trust.categories if check.falls_short]):
+    if calibration and (
+        names := [check.category for check in calibration.categories if check.falls_short]
+    ):
         action = f"Check {count(len(names), 'category', 'categories')} against gold"
         detail = f"Right less often than claimed: {', '.join(names)}."
         yield Chore("calibration", action, detail)

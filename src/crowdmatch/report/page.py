@@ -9,8 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from crowdmatch import phrases
 from crowdmatch.kinds.kind import kind_named
-from crowdmatch.report import backlog, overview, people, quality
-from crowdmatch.report.trust import summarise_trust
+from crowdmatch.report import backlog, overview, people, results
+from crowdmatch.report.calibration import summarise_checks
 from crowdmatch.schemas import FLAG_MEANINGS
 from crowdmatch.store.manifest import Manifest
 from crowdmatch.store.scanning import scan
@@ -20,11 +20,11 @@ LONGEST_TEXT = 60
 
 
 def write_report(
-    night: Path, manifest: Manifest, earlier: Sequence[Manifest], calibration: pl.DataFrame | None
+    night: Path, manifest: Manifest, earlier: Sequence[Manifest], checks: pl.DataFrame | None
 ) -> None:
     """Write `report.html` beside the night's tables, from which it is made.
 
-    `earlier` gives the trends, and `calibration` is what `held_out_calibration` returned.
+    `earlier` gives the trends, and `checks` is what `held_out_calibration` returned.
     """
     table = partial(scan, night)
     truths, reliability = table("truths"), table("reliability")
@@ -32,21 +32,21 @@ def write_report(
     flagged = people.flagged(table("flags").collect())
     demand = backlog.demand(table("open_tasks").collect())
     rejected = backlog.rejected(table("rejects"))
-    trust = None if calibration is None else summarise_trust(calibration)
+    calibration = None if checks is None else summarise_checks(checks)
     page = _template().render(
         manifest=manifest,
-        concerns=list(overview.concerns(manifest, trust)),
-        chores=list(overview.chores(queue, flagged, demand, rejected, trust)),
+        concerns=list(overview.concerns(manifest, calibration)),
+        chores=list(overview.chores(queue, flagged, demand, rejected, calibration)),
         figures=overview.figures(manifest),
-        categories=quality.by_category(table("quality"), truths, reliability),
+        categories=results.by_category(table("quality"), truths, reliability),
         trends=list(overview.trends(manifest, earlier)),
         heat_map=people.heat_map(reliability),
         flagged=flagged,
         flag_meanings=FLAG_MEANINGS,
         queue=backlog.top_of_queue(queue, table("task_details"), truths),
-        budget=quality.review_budget(truths, queue, manifest.settings["expert_accuracy"]),
-        gain=quality.queue_gain(queue),
-        trust=trust,
+        budget=results.review_budget(truths, queue, manifest.settings["expert_accuracy"]),
+        gain=results.queue_gain(queue),
+        calibration=calibration,
         demand=demand,
         rejected=rejected,
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from crowdmatch.report.listing import Listing
+from crowdmatch.report.excerpt import Excerpt
 
 MAP_CATEGORIES = 20
 BUSIEST_USERS = 18
@@ -68,7 +68,7 @@ def heat_map(reliability: pl.LazyFrame) -> HeatMap | None:
 
 @dataclass(frozen=True)
 class Flagged:
-    users: Listing
+    users: Excerpt
     """Those with the most flags first: user_id, n_flags, and the first few `flags`."""
     by_flag: list[tuple[str, int]]
     """How many users have each flag."""
@@ -82,6 +82,6 @@ def flagged(flags: pl.DataFrame) -> Flagged:
     )
     by_flag = flags.group_by("flag").agg(users=pl.col("user_id").n_unique())
     return Flagged(
-        Listing.of(users.sort("n_flags", "user_id", descending=[True, False]), MOST_FLAGGED_USERS),
+        Excerpt.of(users.sort("n_flags", "user_id", descending=[True, False]), MOST_FLAGGED_USERS),
         by_flag.sort("users", "flag", descending=[True, False]).rows(),
     )

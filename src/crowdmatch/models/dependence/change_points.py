@@ -14,7 +14,7 @@ from crowdmatch.models.arrays import Codes, Counts, Floats
 from crowdmatch.models.compiled import kernel
 from crowdmatch.models.problem import Problem
 from crowdmatch.models.sums import ratio, totals
-from crowdmatch.models.users.proof import EDGE, Proof
+from crowdmatch.models.users.significance import EDGE, Bonferroni
 
 LEAST_ANSWERS = 10
 """On each side of a change."""
@@ -53,7 +53,9 @@ def find_changes(problem: Problem, time: Floats, credit: Floats) -> list[Change]
     mean, count = (answers * own).sum(axis=0), np.maximum(answers.sum(axis=0), 1)
     squares = totals(problem.user[rows], (credit - peers)[rows] ** 2, problem.n_users)
     worth = np.clip(ratio(mean * (1 - mean / count), squares), 1, MOST_WORTH)
-    proven = worth * surprise.sum(axis=0) > Proof(tested=TESTS_A_USER * problem.n_users).threshold
+    proven = (
+        worth * surprise.sum(axis=0) > Bonferroni(tests=TESTS_A_USER * problem.n_users).threshold
+    )
     turned_bad = (gap[0] > -GOOD_GAP) & (gap[1] < -BAD_GAP) & (gap[0] - gap[1] > LEAST_FALL)
     turned_bad &= own[0] - own[1] > LEAST_FALL  # Others who improve accuse nobody.
     return [

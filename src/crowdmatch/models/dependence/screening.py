@@ -10,7 +10,7 @@ from crowdmatch.models.arrays import Codes, Counts, Mask
 from crowdmatch.models.dependence.change_points import Change, find_changes
 from crowdmatch.models.problem import Finding, Problem
 from crowdmatch.models.similarity import Ring, Similarity
-from crowdmatch.models.users.proof import Proof
+from crowdmatch.models.users.significance import Bonferroni
 from crowdmatch.settings import Settings
 
 # Nobody is said to copy with a smaller share of the very same answers, or fewer disputed ones.
@@ -57,7 +57,7 @@ def _copiers(problem: Problem, value: Codes, ring: Ring) -> tuple[Counts, list[F
     )
     copies = (same > LEAST_SAME * shared)[ring.members]
     is_sure = copies & (ring.disputed >= LEAST_DISPUTED)
-    is_sure &= ring.log_odds > Proof(tested=problem.n_users).threshold
+    is_sure &= ring.log_odds > Bonferroni(tests=problem.n_users).threshold
     named = ring.members[is_sure][np.argsort(-ring.log_odds[is_sure], kind="stable")]
     findings = [
         Finding(

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdmatch.models.arrays import Codes, Floats, Mask
-from crowdmatch.models.compiled import kernel
+from crowdmatch.models.arrays import Floats
 from crowdmatch.models.problem import Fit, Problem
-from crowdmatch.models.sums import ratio
+from crowdmatch.models.sums import freshness, ratio, totals
 
 MOST_WORTH = 3.0
 PRIOR_VARIANCE = 1.0
@@ -16,7 +15,7 @@ PRIOR_VARIANCE = 1.0
 
 @dataclass(frozen=True)
 class Evidence:
-    """Per user of a problem, or per cell of a matrix."""
+    """Per user of a problem."""
 
     answers: Floats
     checked: Floats
@@ -32,12 +31,14 @@ class Evidence:
 def gather_evidence(problem: Problem, fit: Fit, credit_is_chance: bool) -> Evidence:
     # An answer that stands alone agrees with itself, which says nothing about its user.
     checked = problem.has_expert | (np.diff(problem.starts) > 1)
-    freshness = np.empty(0) if problem.freshness is None else problem.freshness
+    counted = freshness(problem) * checked[problem.task]
     if fit.outdated is not None:
-        freshness = np.where(fit.outdated, 0.0, freshness if len(freshness) else 1.0)
-    sums = np.zeros((problem.n_users, 4))
-    _tally(problem.task, problem.user, fit.credit, freshness, checked, sums)
-    answers, weight, credit, vagueness = sums.T
+        counted[fit.outdated] = 0
+    earned = counted * fit.credit
+    answers, weight, credit, vagueness = (
+        totals(problem.user, x, problem.n_users)
+        for x in (np.ones(len(counted)), counted, earned, earned * (1 - fit.credit))
+    )
     trials = weight * _worth(weight.sum(), credit.sum(), vagueness.sum())
     # An answer that is as likely right as wrong is no trial at all, but closeness is a fact.
     sure_trials = np.maximum(weight - 4 * vagueness, 0) if credit_is_chance else trials
@@ -48,17 +49,3 @@ def _worth(answers: float, credit: float, vagueness: float) -> float:
     """Graded credit varies less than right or wrong does, so one answer is worth several."""
     if_right_or_wrong = credit * (1 - credit / max(answers, 1e-9)) + PRIOR_VARIANCE
     return min(if_right_or_wrong / (if_right_or_wrong - vagueness), MOST_WORTH)
-
-
-@kernel
-def _tally(
-    task: Codes, user: Codes, credit: Floats, freshness: Floats, checked: Mask, sums: Floats
-) -> None:
-    for answer in range(len(task)):
-        who = user[answer]
-        sums[who, 0] += 1
-        if checked[task[answer]]:
-            weight = freshness[answer] if len(freshness) else 1.0
-            sums[who, 1] += weight
-            sums[who, 2] += weight * credit[answer]
-            sums[who, 3] += weight * credit[answer] * (1 - credit[answer])

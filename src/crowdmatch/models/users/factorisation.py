@@ -10,9 +10,10 @@ this follows the objective.
 import math
 
 import numpy as np
+from scipy.sparse import csr_array, sparray
 
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.users.cells import Cells, outer, products, solve_each
+from crowdmatch.models.users.linear_algebra import outer, products, solve_each
 from crowdmatch.settings import Settings
 
 MAX_ROUNDS = 1000
@@ -20,28 +21,31 @@ TOLERANCE = 1e-7
 """It has converged when a round lowers the objective by less than this share."""
 
 
-def factorise(cells: Cells, values: Floats, settings: Settings) -> tuple[Floats, bool]:
-    """The whole fitted matrix, and whether it converged."""
+def factorise(matrix: Floats, settings: Settings) -> tuple[Floats, bool]:
+    """The fit to a matrix with NaN for its gaps, and whether it converged."""
+    at = np.nonzero(~np.isnan(matrix))
+    values, seen = (csr_array((x, at), matrix.shape) for x in (matrix[at], np.ones(len(at[0]))))
     # Length can move from one side to the other, so only the penalties' product shapes the fit.
     penalty = math.sqrt(settings.urp_user_penalty) * math.sqrt(settings.urp_category_penalty)
     rng = np.random.default_rng(settings.seed)
-    categories = rng.uniform(size=(cells.shape[1], settings.urp_factors))
-    users, objective = _ridge(cells, values, categories, penalty), np.inf
+    categories = rng.uniform(size=(matrix.shape[1], settings.urp_factors))
+    users, objective = _ridge(seen, values, categories, penalty), np.inf
     for _ in range(MAX_ROUNDS):
-        categories = _balanced(users, _ridge(cells.transposed(), values, users, penalty))
-        users = _ridge(cells, values, categories, penalty)
+        categories = _balanced(users, _ridge(seen.T, values.T, users, penalty))
+        users = _ridge(seen, values, categories, penalty)
         # At a ridge solution, the squared error and the users' penalty come to |q|^2 less this.
-        explained = (users * cells.row_sums(values, categories)).sum()
-        left = (values**2).sum() - explained + penalty * (categories**2).sum()
+        explained = (users * (values @ categories)).sum()
+        left = (values.data**2).sum() - explained + penalty * (categories**2).sum()
         if objective - left <= TOLERANCE * left:
             return products(users, categories), True
         objective = left
     return products(users, categories), False
 
 
-def _ridge(cells: Cells, values: Floats, other: Floats, penalty: float) -> Floats:
-    gram = cells.row_sums(np.ones(len(values)), outer(other)) + penalty * np.eye(other.shape[1])
-    return solve_each(gram, cells.row_sums(values, other))
+def _ridge(seen: sparray, values: sparray, other: Floats, penalty: float) -> Floats:
+    size = other.shape[1]
+    gram = (seen @ outer(other)).reshape(-1, size, size) + penalty * np.eye(size)
+    return solve_each(gram, values @ other)
 
 
 def _balanced(users: Floats, categories: Floats) -> Floats:

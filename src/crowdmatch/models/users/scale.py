@@ -1,7 +1,11 @@
 """Reliability: one scale for all categories, on which the average user stands at a half.
 
 It is the chance that the user is the one who is right, when exactly one of them and an average
-user is. That is then lowered by the chance that they do not finish.
+user is. That is then lowered by the chance that they do not finish:
+
+    reliability = a (1 - b) / (a (1 - b) + b (1 - a)) * P(finish)
+
+where a is the user's share of right answers and b the average user's.
 """
 
 import numpy as np
@@ -16,7 +20,7 @@ BENEFIT_OF_DOUBT = 3.0
 """Finished tasks that everyone is credited with, so that one abandoned task is no disgrace."""
 
 
-def standing(share: Floats, average: Floats) -> Floats:
+def win_chance(share: Floats, average: Floats) -> Floats:
     own, usual = (SLIP + (1 - 2 * SLIP) * value for value in (share, average))
     wins = own * (1 - usual)
     return wins / (wins + usual * (1 - own))

@@ -16,8 +16,7 @@ import numpy as np
 
 from crowdmatch.models.arrays import Codes, Counts, Floats
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.users.cells import Cells, outer, products, solve_each
-from crowdmatch.models.users.evidence import Evidence
+from crowdmatch.models.users.linear_algebra import outer, products, solve_each
 
 TRAITS = 4
 """Those that a platform has too few categories for start with no loading, and so keep none."""
@@ -35,8 +34,17 @@ EDGE = 0.005
 OWN_RECORD = 10
 """Checked answers from which a user is rated no higher than their own share."""
 
-Block = tuple[Cells, Evidence]
-"""Some whole users, in order of user and category. A cell without trials counts for nothing."""
+
+class Cells(NamedTuple):
+    """Some users' `Evidence`, in order of user and category. Without trials a cell is ignored."""
+
+    n_users: int
+    user: Codes
+    column: Codes
+    checked: Floats
+    share: Floats
+    trials: Floats
+    sure_trials: Floats
 
 
 class SkillModel(NamedTuple):
@@ -66,38 +74,38 @@ class Skills:
     """Per category, the share of its average user."""
 
 
-def fit_skills(blocks: Sequence[Block], n_categories: int) -> SkillModel:
+def fit_skills(blocks: Sequence[Cells], n_categories: int) -> SkillModel:
     """Sums run cell by cell, so the size of the blocks changes no bit."""
     model = _first_model(blocks, n_categories)
     for _ in range(ROUNDS):
         moments, excess = _no_sums(n_categories)
         for block in blocks:
-            _e_step(model, *block, moments, excess)
+            _e_step(model, block, moments, excess)
         model = _m_step(model, moments, excess)
     return model
 
 
-def predict_skills(model: SkillModel, cells: Cells, seen: Evidence) -> Skills:
-    traits, covariance = _e_step(model, cells, seen, *_no_sums(cells.shape[1]))
+def predict_skills(model: SkillModel, cells: Cells) -> Skills:
+    traits, covariance = _e_step(model, cells, *_no_sums(len(model.centre)))
     mean = model.offset + products(traits, model.loading)
-    variance = products(*(x.reshape(-1, TRAITS**2) for x in (covariance, outer(model.loading))))
+    variance = products(covariance.reshape(-1, TRAITS**2), outer(model.loading))
     # Each cell is first predicted from the user's other categories alone.
-    at, trials = (cells.row, cells.column), seen.trials
+    at, trials = (cells.user, cells.column), cells.trials
     own_variance, noise = model.own_variance[cells.column], _noise(model)[cells.column]
     leverage = variance[at] * trials / (own_variance * trials + noise)
-    mean[at] = (mean[at] - leverage * _score(model.centre, cells, seen)) / (1 - leverage)
+    mean[at] = (mean[at] - leverage * _score(model.centre, cells)) / (1 - leverage)
     variance[at] /= 1 - leverage
 
     # That prediction becomes a beta prior, which the cell's own answers then update.
     unit = _unit(model.centre)
     posterior = np.clip(model.centre + unit * mean, EDGE, 1 - EDGE)
     strength = np.maximum(1 / np.maximum(variance + model.own_variance, LEAST_VARIANCE) - 1, 1)
-    posterior[at] += (seen.share - posterior[at]) * trials / (strength[at] + trials)
+    posterior[at] += (cells.share - posterior[at]) * trials / (strength[at] + trials)
     strength *= model.sureness
-    strength[at] += seen.sure_trials
+    strength[at] += cells.sure_trials
 
-    earned, lift = posterior.copy(), np.maximum(posterior[at] - seen.share, 0)
-    earned[at] -= lift * np.minimum(seen.checked / OWN_RECORD, 1) ** 2
+    earned, lift = posterior.copy(), np.maximum(posterior[at] - cells.share, 0)
+    earned[at] -= lift * np.minimum(cells.checked / OWN_RECORD, 1) ** 2
     average = np.clip(model.centre + unit * model.offset, EDGE, 1 - EDGE)
     return Skills(posterior, earned, strength, average)
 
@@ -106,8 +114,8 @@ def _unit(centre: Floats) -> Floats:
     return np.sqrt(centre * (1 - centre))
 
 
-def _score(centre: Floats, cells: Cells, seen: Evidence) -> Floats:
-    return (seen.share - centre[cells.column]) / _unit(centre)[cells.column]
+def _score(centre: Floats, cells: Cells) -> Floats:
+    return (cells.share - centre[cells.column]) / _unit(centre)[cells.column]
 
 
 def _noise(model: SkillModel) -> Floats:
@@ -115,27 +123,27 @@ def _noise(model: SkillModel) -> Floats:
     return np.asarray(np.maximum(1 - model.own_variance - (model.loading**2).sum(axis=1), 0.25))
 
 
-def _first_model(blocks: Sequence[Block], n_categories: int) -> SkillModel:
+def _first_model(blocks: Sequence[Cells], n_categories: int) -> SkillModel:
     """The later traits start from facts about the categories, so that names play no part."""
 
-    def total(per_cell: Callable[[Cells, Evidence], Floats]) -> Floats:
+    def total(per_cell: Callable[[Cells], Floats]) -> Floats:
         sums = np.zeros(n_categories)
-        for cells, seen in blocks:
-            np.add.at(sums, cells.column, per_cell(cells, seen).astype(np.float64))
+        for cells in blocks:
+            np.add.at(sums, cells.column, per_cell(cells).astype(np.float64))
         return sums
 
-    users = total(lambda _, seen: seen.trials / (seen.trials + PRIOR_SPREAD**-2))
-    right = total(lambda _, seen: seen.trials / (seen.trials + PRIOR_SPREAD**-2) * seen.share)
+    users = total(lambda cells: cells.trials / (cells.trials + PRIOR_SPREAD**-2))
+    right = total(lambda cells: cells.trials / (cells.trials + PRIOR_SPREAD**-2) * cells.share)
     overall = (right.sum() + PRIOR_USERS * PRIOR_MEAN) / (users.sum() + PRIOR_USERS)
     centre = np.clip((right + PRIOR_USERS * overall) / (users + PRIOR_USERS), EDGE, 1 - EDGE)
-    squares = total(lambda cells, seen: (seen.trials > 0) * _score(centre, cells, seen) ** 2)
-    scores = total(lambda cells, seen: seen.trials * _score(centre, cells, seen))
+    squares = total(lambda cells: (cells.trials > 0) * _score(centre, cells) ** 2)
+    scores = total(lambda cells: cells.trials * _score(centre, cells))
     facts = np.stack([centre, squares, scores], 1)
     facts -= facts.sum(axis=0) / max(n_categories, 1)
     facts *= LOADING_SPREAD / (np.abs(facts).max(0, initial=0) + 1e-6)
     loading = np.hstack([np.full((n_categories, 1), PRIOR_SPREAD / np.sqrt(2)), facts])
     loading[:, (n_categories + 1) // 2 if n_categories > 1 else 0 :] = 0
-    sure, trials = total(lambda _, seen: seen.sure_trials), total(lambda _, seen: seen.trials)
+    sure, trials = total(lambda cells: cells.sure_trials), total(lambda cells: cells.trials)
     own_variance = np.full(n_categories, PRIOR_SPREAD**2 / 2)
     sureness = np.sqrt((sure + 1) / (trials + 1))
     return SkillModel(centre, np.zeros(n_categories), loading, own_variance, sureness)
@@ -146,13 +154,13 @@ def _no_sums(n_categories: int) -> tuple[Floats, Floats]:
 
 
 def _e_step(
-    model: SkillModel, cells: Cells, seen: Evidence, moments: Floats, excess: Floats
+    model: SkillModel, cells: Cells, moments: Floats, excess: Floats
 ) -> tuple[Floats, Floats]:
     """Each user's traits: their mean and covariance. It also adds to the sums of the M step."""
-    starts = np.searchsorted(cells.row, np.arange(cells.shape[0] + 1, dtype=np.int32))
+    starts = np.searchsorted(cells.user, np.arange(cells.n_users + 1, dtype=np.int32))
     variances = np.stack([model.own_variance, _noise(model)], 1)
     scale = np.stack([model.centre, 1 / _unit(model.centre)], 1)
-    given = starts, cells.column, seen.share, seen.trials
+    given = starts, cells.column, cells.share, cells.trials
     return _infer_traits(*given, scale, variances, model.offset, model.loading, moments, excess)
 
 
@@ -189,7 +197,7 @@ def _infer_traits(
                 information[k] += p * loading[c, k] * miss
                 for m in range(TRAITS):
                     matrix[k, m] += p * loading[c, k] * loading[c, m]
-        # Gauss-Jordan in place. LAPACK takes ten times as long over so small a matrix.
+        # Gauss-Jordan in place. A call to LAPACK costs more than so small a matrix.
         for k in range(TRAITS):
             pivot, matrix[k, k] = 1 / (1 + matrix[k, k]), 1
             for m in range(TRAITS):

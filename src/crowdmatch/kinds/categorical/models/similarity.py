@@ -13,7 +13,7 @@ from crowdmatch.kinds.categorical.models.spam_tests import spam_verdict
 from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.compiled import kernel
 from crowdmatch.models.similarity import Ring, Similarity, Verdict
-from crowdmatch.models.users.conduct import Record
+from crowdmatch.models.users.spam_detection import PeerComparison
 
 # The log odds that a vote adds to its label, before anything is known of the users.
 VOTE_LOG_ODDS = 1.5
@@ -65,8 +65,10 @@ class LabelSimilarity(Similarity[LabelProblem]):
         tasks = np.arange(self.problem.n_tasks) if tasks is None else tasks
         return find_rings(self.problem, self.candidates, self.is_constant, tasks)
 
-    def spam_verdict(self, record: Record, answers: Counts, expected: float) -> Verdict | None:
-        return spam_verdict(self.problem, record, answers, expected)
+    def spam_verdict(
+        self, peers: PeerComparison, answers: Counts, expected: float
+    ) -> Verdict | None:
+        return spam_verdict(self.problem, peers, answers, expected)
 
     def loss(self) -> LabelLoss:
         return LabelLoss(self.problem)

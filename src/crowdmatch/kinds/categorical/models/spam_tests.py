@@ -5,28 +5,28 @@ import numpy as np
 from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Codes, Counts
 from crowdmatch.models.similarity import Verdict
-from crowdmatch.models.users.conduct import (
+from crowdmatch.models.users.spam_detection import (
     LEAST_ANSWERS,
     ONE_TEST,
     RANDOM_SKILL,
-    Record,
+    PeerComparison,
 )
 
 
 def spam_verdict(
-    problem: LabelProblem, record: Record, answers: Counts, expected: float
+    problem: LabelProblem, peers: PeerComparison, answers: Counts, expected: float
 ) -> Verdict | None:
-    weight = record.weight[answers]
+    weight = peers.weight[answers]
     tasks = problem.task[answers]
-    right = float(np.average(record.fit.credit[answers], weights=weight))
-    chance = _chance_level(problem, record.given[answers], record.result[tasks], tasks)
+    right = float(np.average(peers.fit.credit[answers], weights=weight))
+    chance = _chance_level(problem, peers.given[answers], peers.result[tasks], tasks)
     evidence = (
         f"Right on {right:.0%} of {len(answers):,} checked answers, where guessing gets "
         f"{chance:.0%} and other users get {expected:.0%}."
     )
     if right < chance / 2 and ONE_TEST.below(right, chance, weight.sum()):
         return "contrary", evidence, np.inf
-    if _is_guessing(right, chance, expected) and _shows_no_skill(record, answers, expected):
+    if _is_guessing(right, chance, expected) and _shows_no_skill(peers, answers, expected):
         return "random", evidence, np.inf
     return None
 
@@ -45,13 +45,13 @@ def _follows(said: Counts, true: Counts) -> bool:
     return bool(of_said + of_true - of_both - by_luck > RANDOM_SKILL * of_true)
 
 
-def _shows_no_skill(record: Record, answers: Counts, expected: float) -> bool:
+def _shows_no_skill(peers: PeerComparison, answers: Counts, expected: float) -> bool:
     """Where one label is nearly always true, dealing out any user's answers scores as they do.
 
     So the user must be no better than a blind guess, or be proven to miss the other labels.
     """
-    given, credit = record.given[answers], record.fit.credit[answers]
-    result = record.result[record.problem.task[answers]]
+    given, credit = peers.given[answers], peers.fit.credit[answers]
+    result = peers.result[peers.problem.task[answers]]
     labels, code = np.unique(np.concatenate([given, result]), return_inverse=True)
     said, true = np.split(code, 2)
     if _follows(said, true):

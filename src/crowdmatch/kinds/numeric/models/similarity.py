@@ -14,7 +14,7 @@ from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.problem import NO_VALUE
 from crowdmatch.models.similarity import Ring, Similarity, Verdict
 from crowdmatch.models.sums import task_means, task_medians, totals
-from crowdmatch.models.users.conduct import Record
+from crowdmatch.models.users.spam_detection import PeerComparison
 
 # A number is close if it misses by no more than this many times its task's median miss.
 CLOSE = 3.0
@@ -79,8 +79,10 @@ class NumberSimilarity(Similarity[NumberProblem]):
         tasks = np.flatnonzero(np.bincount(problem.task[may_copy[problem.user]]))
         return LabelSimilarity(self._as_labels()).rings(tasks)
 
-    def spam_verdict(self, record: Record, answers: Counts, expected: float) -> Verdict | None:
-        return spam_verdict(record, answers)
+    def spam_verdict(
+        self, peers: PeerComparison, answers: Counts, expected: float
+    ) -> Verdict | None:
+        return spam_verdict(peers, answers)
 
     def loss(self) -> NumberLoss:
         return StandardisedLoss(self.problem)

@@ -4,27 +4,27 @@ import numpy as np
 
 from crowdmatch.models.arrays import Counts, Floats
 from crowdmatch.models.similarity import Verdict
-from crowdmatch.models.users.conduct import (
+from crowdmatch.models.users.significance import log_ratio_below
+from crowdmatch.models.users.spam_detection import (
     ONE_TEST,
     RANDOM_SKILL,
     UNKNOWN_PEERS,
-    Record,
+    PeerComparison,
 )
-from crowdmatch.models.users.proof import evidence_below
 
 TRACKING = 0.6
 """Nobody's numbers are called random unless the others' correlate this much with the results."""
 
 
-def spam_verdict(record: Record, answers: Counts) -> Verdict | None:
+def spam_verdict(peers: PeerComparison, answers: Counts) -> Verdict | None:
     """A biased or noisy sensor still rises and falls with the truth. A guess does not."""
-    result = record.result[record.problem.task[answers]]
-    place, theirs = record.others_given(answers)
-    own = _rank_correlation(record.given[answers], result)
+    result = peers.result[peers.problem.task[answers]]
+    place, theirs = peers.others_given(answers)
+    own = _rank_correlation(peers.given[answers], result)
     usual = _rank_correlation(theirs, result[place]) if len(place) else UNKNOWN_PEERS
-    trials = record.weight[answers].sum()
+    trials = peers.weight[answers].sum()
     # Half of one plus a correlation is a share, which the same test can take.
-    log_ratio = float(evidence_below((1 + own) / 2, (1 + usual) / 2, trials))
+    log_ratio = float(log_ratio_below((1 + own) / 2, (1 + usual) / 2, trials))
     if usual < TRACKING:
         return None
     evidence = (

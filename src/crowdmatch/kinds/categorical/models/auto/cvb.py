@@ -99,7 +99,7 @@ class CrowdModel:
         """The model in which one user gave every answer."""
         problem, pooled = self._problem, copy(self)
         user, platform_user = np.zeros_like(problem.user), problem.platform_user[:1]
-        pooled._problem = replace(problem, user=user, platform_user=platform_user, record=None)
+        pooled._problem = replace(problem, user=user, platform_user=platform_user, prior=None)
         return pooled
 
     def fit(self, form: Form, start: Floats, steps: int | None = None) -> Posterior:
@@ -150,9 +150,9 @@ class CrowdModel:
         weight = 1 / (counter.answered + USER_PRIOR)
         right = float((weight * tally.right).sum()) + PRIOR_USERS * PRIOR_ACCURACY
         mean = right / (float((weight * counter.answered).sum()) + PRIOR_USERS)
-        guessing, record = self._candidates.guessing, self._problem.record
+        guessing, prior = self._candidates.guessing, self._problem.prior
         mean = max(mean, guessing + LEAST_KNOWLEDGE * (1 - guessing))
-        return mean if record is None else np.asarray(expit(logit(mean) + record))
+        return mean if prior is None else np.asarray(expit(logit(mean) + prior))
 
 
 class _Repeats:

@@ -6,7 +6,7 @@ from crowdmatch.kinds.categorical.models.candidates import Candidates
 from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Floats, Mask
 from crowdmatch.models.sums import freshness, totals
-from crowdmatch.models.users.proof import Proof
+from crowdmatch.models.users.significance import Bonferroni
 
 LEAST_VOTE = 0.01
 # A real label wins at least this many tasks for each task's worth of votes.
@@ -15,7 +15,7 @@ USUAL_WINS, FEW_TASKS = 2 / 3, 10.0
 CHECK_PRIOR = 4.0
 # A forecast with a lower chance was a close call.
 SURE = 0.75
-PROOF = Proof(tested=5)
+SIGNIFICANCE = Bonferroni(tests=5)
 
 
 def first_vote(candidates: Candidates, varies: Mask) -> Floats:
@@ -60,4 +60,4 @@ def is_better_on_checks(candidates: Candidates, chance: Floats, other: Floats) -
     expert = candidates.expert[candidates.has_expert & (candidates.highest(other) >= SURE)]
     ours, theirs = (candidates.plurality(forecast)[expert] for forecast in (chance, other))
     won, trials = (ours & ~theirs).sum(), (ours != theirs).sum()
-    return bool(PROOF.above(won / max(trials, 1), 0.5, trials))
+    return bool(SIGNIFICANCE.above(won / max(trials, 1), 0.5, trials))

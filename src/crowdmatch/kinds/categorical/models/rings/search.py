@@ -19,7 +19,7 @@ from crowdmatch.kinds.categorical.models.rings.seeds import propose
 from crowdmatch.kinds.categorical.models.rings.sides import Sides
 from crowdmatch.models.arrays import Counts, Floats, Mask
 from crowdmatch.models.similarity import Ring
-from crowdmatch.models.users.proof import Proof
+from crowdmatch.models.users.significance import Bonferroni
 
 LEAST_TASKS, LEAST_ANSWERS, MOST_ROUNDS = 20, 2, 4
 # With no more answers than this, a search may fail by the luck of its half, so both are tried.
@@ -28,7 +28,7 @@ FEW_ANSWERS = 50_000
 # near that where the others are weak, so the two sides' kappas should also add up to the third.
 RING_KAPPA, HONEST_KAPPA, BOTH_KAPPAS = 0.7, 0.5, 0.92
 EXACT_KAPPA, PAIR_KAPPA = 0.99, 0.9
-PROOF = Proof(tested=10)
+SIGNIFICANCE = Bonferroni(tests=10)
 # The part of the others' agreement that a ring must leave unexplained, at least and at most, and
 # the z-score of that.
 UNEXPLAINED, LEAST_SCORE = (0.5, 0.8), 2.5
@@ -110,7 +110,9 @@ class _Search:
             return False
         sides = self._sides(is_member, held_out)
         inside = sides.kappa(sides.members, None if self._in_pairs else sides.others)
-        if inside.value < RING_KAPPA or not PROOF.above(inside.value, HONEST_KAPPA, inside.tasks):
+        if inside.value < RING_KAPPA or not SIGNIFICANCE.above(
+            inside.value, HONEST_KAPPA, inside.tasks
+        ):
             return False
         # The search did not pick the others for agreeing, so they may be judged on all tasks.
         sides = self._sides(is_member, tasks)
@@ -140,7 +142,7 @@ class _Search:
         membership(self._votes, tasks, rival)
         sides = Sides(self._problem, self._candidates, tasks, (rival > 0.5) & ~is_member, is_member)
         theirs = sides.kappa(sides.members, None if self._in_pairs else sides.others)
-        is_tighter = theirs.value > inside.value and PROOF.above(
+        is_tighter = theirs.value > inside.value and SIGNIFICANCE.above(
             theirs.value, HONEST_KAPPA, theirs.tasks
         )
         return bool(not is_tighter or 2 * (rival > 0.5).sum() > n_users)

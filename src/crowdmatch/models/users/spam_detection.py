@@ -13,13 +13,13 @@ from crowdmatch.models.problem import Finding, Fit, Problem
 from crowdmatch.models.similarity import Similarity
 from crowdmatch.models.sums import freshness, ratio, totals
 from crowdmatch.models.users.favourites import favourites
-from crowdmatch.models.users.proof import Proof, evidence_below
+from crowdmatch.models.users.significance import Bonferroni, log_ratio_below
 
 LEAST_ANSWERS = 10
 LEAST_OTHERS = 2
 """Without an expert, it takes this many others on a task to say that a user is wrong."""
 CONSTANT_SHARE = 0.95
-ONE_TEST = Proof(tested=1)
+ONE_TEST = Bonferroni(tests=1)
 """Tells contrary from random, in a user who is already proven worse than the others."""
 RANDOM_SKILL = 0.2
 """Random means no more than this much of the way from chance to the other users."""
@@ -27,28 +27,30 @@ UNKNOWN_PEERS = 0.75
 """How often others are taken to be right on an expert's task that nobody else answered."""
 
 
-def find_misconduct(similarity: Similarity[Any], fit: Fit, proof: Proof) -> Iterator[Finding]:
+def find_misconduct(
+    similarity: Similarity[Any], fit: Fit, significance: Bonferroni
+) -> Iterator[Finding]:
     """A user may be both `constant` and something else, since either may prove too weak."""
     problem = similarity.problem
     if np.bincount(problem.user).max(initial=0) < LEAST_ANSWERS:
         return
-    record = Record(similarity, fit)
-    yield from _constant(similarity, record, proof)
+    peers = PeerComparison(similarity, fit)
+    yield from _constant(similarity, peers, significance)
 
-    share, peers = record.per_user(fit.credit), record.per_user(record.peer_credit)
-    regular = record.trials >= LEAST_ANSWERS
+    share, theirs = peers.per_user(fit.credit), peers.per_user(peers.peer_credit)
+    regular = peers.trials >= LEAST_ANSWERS
     if not regular.any():
         return
-    expected = np.minimum(peers, max(np.median(share[regular]), np.mean(peers[regular]) - 0.1))
-    worse = evidence_below(share, expected, record.trials)
-    suspect = regular & (worse > proof.threshold)
-    for user, answers in _answers_of(problem, suspect[problem.user] & (record.weight > 0)):
-        if verdict := similarity.spam_verdict(record, answers, float(expected[user])):
+    expected = np.minimum(theirs, max(np.median(share[regular]), np.mean(theirs[regular]) - 0.1))
+    worse = log_ratio_below(share, expected, peers.trials)
+    suspect = regular & (worse > significance.threshold)
+    for user, answers in _answers_of(problem, suspect[problem.user] & (peers.weight > 0)):
+        if verdict := similarity.spam_verdict(peers, answers, float(expected[user])):
             flag, evidence, log_ratio = verdict
             yield Finding(user, flag, evidence, log_ratio=min(log_ratio, worse[user]))
 
 
-class Record:
+class PeerComparison:
     """Each answer beside its task's result and the other answers to that task."""
 
     def __init__(self, similarity: Similarity[Any], fit: Fit) -> None:
@@ -87,26 +89,28 @@ def _answers_of(problem: Problem, chosen: np.ndarray) -> Iterator[tuple[int, Cou
     return zip(users.tolist(), np.split(answers, firsts[1:]), strict=False)
 
 
-def _constant(similarity: Similarity[Any], record: Record, proof: Proof) -> Iterator[Finding]:
-    """Judged where the result was something else, so that a common label accuses nobody."""
-    problem = record.problem
-    favourite = favourites(problem.user, record.given, problem.n_users)
-    repeats = record.given == favourite[problem.user]
+def _constant(
+    similarity: Similarity[Any], peers: PeerComparison, significance: Bonferroni
+) -> Iterator[Finding]:
+    """Tested where the result was something else, so that a common label accuses nobody."""
+    problem = peers.problem
+    favourite = favourites(problem.user, peers.given, problem.n_users)
+    repeats = peers.given == favourite[problem.user]
     # That somebody varies where this user does not takes only one other user to show.
-    weight = np.maximum(record.weight, freshness(problem) * (record.others > 0))
+    weight = np.maximum(peers.weight, freshness(problem) * (peers.others > 0))
     trials, repeated = (
         totals(problem.user, x, problem.n_users) for x in (weight, weight * repeats)
     )
     suspect = (trials >= LEAST_ANSWERS) & (repeated >= CONSTANT_SHARE * trials)
     for user, answers in _answers_of(problem, suspect[problem.user] & (weight > 0)):
-        tests = answers[record.result[problem.task[answers]] != favourite[user]]
+        tests = answers[peers.result[problem.task[answers]] != favourite[user]]
         if len(tests) < LEAST_ANSWERS / 2 or repeats[tests].mean() < CONSTANT_SHARE:
             continue
-        theirs = record.others_given(tests)[1] == favourite[user]
+        theirs = peers.others_given(tests)[1] == favourite[user]
         usual = (theirs.sum() + 1 - UNKNOWN_PEERS) / (len(theirs) + 1)
         varying = min(1 - usual, UNKNOWN_PEERS)
-        log_ratio = float(evidence_below(1 - repeats[tests].mean(), varying, weight[tests].sum()))
-        if log_ratio > proof.threshold:
+        log_ratio = float(log_ratio_below(1 - repeats[tests].mean(), varying, weight[tests].sum()))
+        if log_ratio > significance.threshold:
             yield Finding(
                 user,
                 "constant",

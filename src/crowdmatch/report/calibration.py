@@ -42,22 +42,22 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Trust:
+class Calibration:
     kinds: list[Check]
     categories: list[Check]
     """Those furthest below their claim first."""
     chart: Markup | None
 
 
-def summarise_trust(calibration: pl.DataFrame) -> Trust:
-    """`calibration` is what `held_out_calibration` returns."""
-    overall = _scores(calibration, "kind").sort("kind")
-    by_category = _scores(calibration, "category", "kind").sort(
+def summarise_checks(checks: pl.DataFrame) -> Calibration:
+    """`checks` is what `held_out_calibration` returns."""
+    overall = _scores(checks, "kind").sort("kind")
+    by_category = _scores(checks, "category", "kind").sort(
         pl.col("right") - pl.col("stated"), "category", "kind"
     )
     # A kind that always states the same, such as the level of an interval, makes no curve.
-    varied = calibration.filter(by_kind(lambda kind: pl.lit(not kind.stated.meta.is_literal())))
-    return Trust(
+    varied = checks.filter(by_kind(lambda kind: pl.lit(not kind.stated.meta.is_literal())))
+    return Calibration(
         [Check(**row) for row in overall.to_dicts()],
         [Check(**row) for row in by_category.to_dicts()],
         _confidence_chart(varied) if varied.height >= LEAST_BIN_SIZE else None,

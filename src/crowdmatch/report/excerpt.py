@@ -7,10 +7,10 @@ import polars as pl
 
 
 @dataclass(frozen=True)
-class Listing:
+class Excerpt:
     rows: list[dict[str, Any]]
     total: int
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, most: int) -> "Listing":
+    def of(cls, frame: pl.DataFrame, most: int) -> "Excerpt":
         return cls(frame.head(most).to_dicts(), frame.height)
