@@ -8,10 +8,10 @@ import polars as pl
 from crowdmatch.phrases import count
 from crowdmatch.readers.source import quoted
 from crowdmatch.store.counting import Fate, withdrawn_lines
-from crowdmatch.store.database import Notice, Warehouse
+from crowdmatch.store.database import Warehouse
 from crowdmatch.store.ranges import labelled, to_ranges
 from crowdmatch.store.tables import REJECTS, filled_columns
-from crowdmatch.store.versions import StoredFile, Version
+from crowdmatch.store.versions import Notice, StoredFile, Version, numbered
 
 EXAMPLES = 3
 VERBS = {
@@ -24,11 +24,17 @@ VERBS = {
 def describe(
     old: StoredFile,
     new: StoredFile,
-    number: int,
+    namesakes: list[StoredFile],
     tables: Mapping[str, pl.DataFrame],
     warehouse: Warehouse,
 ) -> list[Notice]:
-    """`number` is the new version's, as `withdraw` shows it. `tables` come from a recount."""
+    """`namesakes` are the other files that lay at its path. `tables` come from a recount."""
+    if not old.read_versions:
+        others = [file.logs for file in namesakes if file.logs != new.logs][:1]
+        sentences = (f"{new.path} was also loaded from {logs}; both count." for logs in others)
+        return [Notice(new.file_id, True, sentence) for sentence in sentences]
+    numbers = numbered([new, *(file for file in namesakes if file.logs == new.logs)])
+    number = numbers[new.file_id, new.versions[-1].number]
     version, previous = new.versions[-1], old.read_versions[-1]
     command = f"crowdmatch withdraw {shlex.quote(new.path)}"
     notices = []
@@ -88,10 +94,6 @@ def stays_out(file: StoredFile, withdrawn: Version) -> Notice:
         f"crowdmatch withdraw {shlex.quote(file.path)} --undo lets it count."
     )
     return Notice(file.file_id, False, sentence)
-
-
-def has_namesake(file: StoredFile, other: StoredFile) -> Notice:
-    return Notice(file.file_id, True, f"{file.path} was also loaded from {other.logs}; both count.")
 
 
 def _examples(

@@ -1,8 +1,7 @@
 """The DuckDB file that keeps every row read so far, since the logs themselves get rotated."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import duckdb
 import numpy as np
@@ -10,8 +9,8 @@ import polars as pl
 
 from crowdmatch.readers.listing import Identified
 from crowdmatch.store.ranges import BLOCK_ROWS, to_blocks
-from crowdmatch.store.tables import STORED, filled_columns
-from crowdmatch.store.versions import StoredFile, Version
+from crowdmatch.store.tables import SCHEMAS, STORED, filled_columns
+from crowdmatch.store.versions import Notice, StoredFile, Version
 
 BATCH_ROWS = 250_000
 # DuckDB keeps all that it writes or reads in memory, up to its limit. But it cannot spill within a
@@ -19,13 +18,6 @@ BATCH_ROWS = 250_000
 LEAN_BYTES = 128 * 2**20
 VECTOR_ROWS = 2048
 LONG_ROW_BYTES = 4096
-
-
-@dataclass(frozen=True)
-class Notice:
-    file_id: int
-    is_warning: bool
-    sentence: str
 
 
 class Warehouse:
@@ -61,8 +53,8 @@ class Warehouse:
         """The ranges of rows that count. Those of one table in one file are in its order."""
         return self._select("select * replace (closed is true as closed) from counted")
 
-    def ranges(self, version: Version) -> pl.DataFrame:
-        return self._select("from ranges where version_id = ?", version.version_id)
+    def ranges(self, version_id: int) -> pl.DataFrame:
+        return self._select("from ranges where version_id = ?", version_id)
 
     def stored_rows(
         self, table: str, columns: Iterable[str], file_id: int, first: int = 0, count: int = 2**62
@@ -98,7 +90,7 @@ class Warehouse:
             f"""select {", ".join([*cells, "range", "row_id + offset_ as place"])}
             from (
                 from {table} where row_id between ? and ?
-                and file_id in ({_listed(ranges["file_id"].unique())})
+                and {_in_files(ranges["file_id"].unique())}
             ) as stored
             join blocks on stored.file_id = blocks.file_id and row_id // {BLOCK_ROWS} = block
             where row_id between first_row and last_row""",
@@ -121,16 +113,12 @@ class Warehouse:
     def insert_records(self, table: str, records: Iterable[Mapping[str, object]]) -> None:
         """Keys that are not its columns are left out."""
         if records := list(records):
-            schema = self._select(f"from {table} limit 0").schema
-            self.insert(table, pl.DataFrame(records, schema))
+            self.insert(table, pl.DataFrame(records, SCHEMAS[table]))
 
-    def delete(self, table: str, file_ids: list[int]) -> None:
+    def delete(self, table: str, file_ids: Collection[int], first_row: int | None = None) -> None:
+        rows = "" if first_row is None else f"and row_id >= {first_row}"
         if file_ids:
-            self._database.execute(f"delete from {table} where file_id in ({_listed(file_ids)})")
-
-    def delete_rows(self, table: str, file_id: int, first: int) -> None:
-        statement = f"delete from {table} where file_id = ? and row_id >= ?"
-        self._database.execute(statement, [file_id, first])
+            self._database.execute(f"delete from {table} where {_in_files(file_ids)} {rows}")
 
     def notices(self) -> list[Notice]:
         rows = self._select("select * from notices order by file_id, rowid")
@@ -146,17 +134,16 @@ class Warehouse:
         return {row[:2]: row[2:] for row in self._select(statement, logs, read_with).iter_rows()}
 
     def set_identified(self, logs: str, read_with: str, found: Identified) -> None:
-        names = ("logs", "read_with", "path", "etag", "is_log", "table_name")
-        rows = ((logs, read_with, *key, *verdict) for key, verdict in found.items())
+        rows = [(logs, read_with, *key, *verdict) for key, verdict in found.items()]
         writer = self.begin()
         writer._database.execute("delete from identified where logs = ?", [logs])
-        writer.insert_records("identified", (dict(zip(names, row, strict=True)) for row in rows))
+        writer.insert("identified", pl.DataFrame(rows, SCHEMAS["identified"], orient="row"))
         writer.commit()
 
     def _select(self, statement: str, *params: object) -> pl.DataFrame:
         return pl.DataFrame(self._database.sql(statement, params=params or None).pl())
 
 
-def _listed(ids: Iterable[int]) -> str:
+def _in_files(ids: Iterable[int]) -> str:
     """As a parameter, a list is slow to bind and prunes nothing."""
-    return ", ".join(map(str, ids)) or "null"
+    return f"file_id in ({', '.join(map(str, ids)) or 'null'})"

@@ -1,11 +1,11 @@
 """One file in the warehouse: add a version to it, and work out which of its rows count."""
 
 import json
-from collections import ChainMap, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from typing import cast
 
@@ -14,12 +14,11 @@ import polars as pl
 
 from crowdmatch.readers import Batch
 from crowdmatch.store.counting import Fate, edited_tables, fates, restated, withdrawn_lines
-from crowdmatch.store.database import Notice
 from crowdmatch.store.matching import INDEX_SCHEMA, Matcher, to_index
 from crowdmatch.store.ranges import RANGE_SCHEMA, labelled, merged, to_ranges, to_rows
 from crowdmatch.store.tables import STORED, attribute_names, filled_columns, to_stored
 from crowdmatch.store.transaction import Transaction
-from crowdmatch.store.versions import StoredFile, Version
+from crowdmatch.store.versions import Notice, StoredFile, Version
 
 
 class History:
@@ -29,7 +28,7 @@ class History:
         self.file, self._transaction = file, transaction
         self._indexes: dict[str, pl.DataFrame] = {}
         self._added: dict[int, pl.DataFrame] = {}
-        self._known = ChainMap[int, pl.DataFrame]({}, self._added)
+        self._ranges = cache(transaction.warehouse.ranges)
         self._counted: pl.DataFrame | None = None
         self._edits: dict[str, list[str]] = json.loads(file.edits)
 
@@ -165,18 +164,15 @@ class History:
         return self._indexes[table]
 
     def _held(self, version: Version, table: str) -> pl.DataFrame:
-        rows = to_rows(self._ranges(version).filter(table_name=table))
+        added = self._added.get(version.version_id)
+        ranges = self._ranges(version.version_id) if added is None else added
+        rows = to_rows(ranges.filter(table_name=table))
         # An export lists a task on its first line alone, and later answers need it too.
         if not (table == "tasks" and version.is_export):
             for first, last in withdrawn_lines(self.file, version):
                 lines = self._index(table)["line"].gather(rows["row_id"]) + rows["line_shift"]
                 rows = rows.filter(~lines.is_between(first, last))
         return rows
-
-    def _ranges(self, version: Version) -> pl.DataFrame:
-        if version.version_id not in self._known:
-            self._known[version.version_id] = self._transaction.warehouse.ranges(version)
-        return self._known[version.version_id]
 
     def _last_held(self, table: str, versions: list[Version]) -> pl.DataFrame:
         """Each row once, in the place that it had in the last version that held it."""

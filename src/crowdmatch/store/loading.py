@@ -9,8 +9,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 
-import polars as pl
-
 from crowdmatch import phrases
 from crowdmatch.errors import CrowdmatchError, InputError
 from crowdmatch.progress import announce
@@ -20,12 +18,12 @@ from crowdmatch.settings import Settings
 from crowdmatch.store import changes
 from crowdmatch.store.contents import UNREADABLE, Content, Downloads
 from crowdmatch.store.counting import withdrawn_start
-from crowdmatch.store.database import Notice, Warehouse
+from crowdmatch.store.database import Warehouse
 from crowdmatch.store.history import History
 from crowdmatch.store.moves import match_files
 from crowdmatch.store.overlaps import recount_overlaps
 from crowdmatch.store.transaction import Transaction
-from crowdmatch.store.versions import StoredFile, Version, numbered, reading, settings_of
+from crowdmatch.store.versions import StoredFile, Version, reading, settings_of
 
 # Each holds a batch in memory.
 MOST_FILES_AT_ONCE = 4
@@ -170,9 +168,7 @@ class _Loader:
         if same:
             content.unpack(())
         # A version that failed to load holds nothing, and gives way to the next try.
-        kept = tuple(
-            version for version in file.versions if version.read_with or version.withdrawal
-        )
+        kept = tuple(each for each in file.versions if each.read_with or each.withdrawal)
         etag = content.file.etag if content.sha256 != UNREADABLE else None
         file = replace(file, etag=etag, versions=kept)
         version = Version(
@@ -186,10 +182,9 @@ class _Loader:
             unpacked_bytes=content.unpacked_bytes,
         )
         if not same and (withdrawn := self._withdrawn_as(content)):
-            file = replace(
-                file, versions=(*kept, replace(version, withdrawal=file.next_withdrawal))
-            )
-            transaction.save(file, notices=[changes.stays_out(file, withdrawn)])
+            version = replace(version, withdrawal=file.next_withdrawal)
+            notice = changes.stays_out(file, withdrawn)
+            transaction.save(replace(file, versions=(*kept, version)), notices=[notice])
             return False
         try:
             with transaction.all_or_none(file.file_id):
@@ -210,37 +205,19 @@ class _Loader:
         with content.steady() as path:
             read = partial(read_file, path, listed.name, listed.table, known_dates=self._dates)
             how = before.read_with if before and not extends else None
+            old = self._settings.model_copy(update=settings_of(how) if how else {})
             # New content under new settings is also read under the old, to see which rows it keeps.
-            if (
-                how
-                and (old := self._settings.model_copy(update=settings_of(how))) != self._settings
-            ):
+            if old != self._settings:
                 with suppress(InputError), transaction.all_or_none(file.file_id):
                     history.store(replace(version, read_with=how), read(old))
                     version, extends = replace(version, version_id=next(self._version_ids)), True
             version = replace(version, read_with=self._reading, extends=extends)
             tables = history.add(version, read(self._settings))
-        history.save(self._notices(file, history.file, tables, transaction.warehouse))
+        others = [each for each in self._namesakes[file.path] if each.file_id != file.file_id]
+        history.save(changes.describe(file, history.file, others, tables, transaction.warehouse))
 
     def _withdrawn_as(self, content: Content) -> Version | None:
-        alike = [
-            *self._alike.get(content.sha256, ()),
-            *self._alike.get(content.unpacked_sha256, ()),
-        ]
-        alike = [version for version in alike if version.could_be(content.file.table)]
+        hashes = (content.sha256, content.unpacked_sha256)
+        alike = [v for each in hashes for v in self._alike[each] if v.could_be(content.file.table)]
         withdrawn = (version for version in alike if version.withdrawal)
         return None if any(version.is_live for version in alike) else next(withdrawn, None)
-
-    def _notices(
-        self,
-        old: StoredFile,
-        new: StoredFile,
-        tables: dict[str, pl.DataFrame],
-        warehouse: Warehouse,
-    ) -> list[Notice]:
-        others = [file for file in self._namesakes.get(new.path, ()) if file.file_id != new.file_id]
-        if not old.read_versions:
-            return [changes.has_namesake(new, f) for f in others if f.logs != new.logs][:1]
-        numbers = numbered([new, *(file for file in others if file.logs == new.logs)])
-        number = numbers[new.file_id, new.versions[-1].number]
-        return changes.describe(old, new, number, tables, warehouse)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.schemas import FLAG, GIVEN, TEXT, TIME
-from crowdmatch.store.tables import REJECTS, STORED, in_schema
+from crowdmatch.store.tables import REJECTS, STORED, with_absent
 
 KEYS = {
     "answers": ("task_id", "user_id", "time"),
@@ -92,9 +92,9 @@ def to_index(rows: pl.DataFrame, table: str) -> pl.DataFrame:
     content = content_hashes(rows, table)
     key = _summed(rows, KEYS[table]) if table in KEYS else content
     names = {} if table == REJECTS else {"table_name": pl.lit(table)}
-    index = in_schema(rows.with_columns(content, key=key, **names), INDEX_SCHEMA)
+    index = with_absent(rows.with_columns(content, key=key, **names), INDEX_SCHEMA)
     # DuckDB frees a batch only as a whole, so what outlasts its text must be a copy.
-    return index.with_columns(pl.exclude(TEXT).gather(pl.int_range(pl.len())))
+    return index[INDEX_SCHEMA.names()].with_columns(pl.exclude(TEXT).gather(pl.int_range(pl.len())))
 
 
 def content_hashes(rows: pl.DataFrame, table: str) -> pl.Series:

@@ -11,7 +11,7 @@ from crowdmatch.readers.batch import NO_REJECTS, Batch
 from crowdmatch.schemas import GIVEN, TEXT
 from crowdmatch.store.database import BATCH_ROWS, Warehouse
 from crowdmatch.store.history import History
-from crowdmatch.store.tables import REJECTS, STORED, in_schema
+from crowdmatch.store.tables import REJECTS, STORED
 from crowdmatch.store.transaction import Transaction
 from crowdmatch.store.versions import StoredFile, Version
 
@@ -52,22 +52,22 @@ def _batches(
         for part in old.sql(statement, params=[file["file_id"]]).to_arrow_reader(BATCH_ROWS):
             rows = pl.DataFrame(part)
             rows = rows.cast({name: STORED[table][name] for name in rows.columns})
-            rows, notes = in_schema(rows, STORED[table]), tuple(file["notes"])
+            notes = tuple(file["notes"])
             if table != REJECTS:
-                yield Batch(table, _as_read(rows, file["attributes"]), NO_REJECTS, notes)
+                yield Batch(table, _as_read(table, rows, file["attributes"]), NO_REJECTS, notes)
                 continue
             for (name,), rejects in rows.group_by("table_name", maintain_order=True):
                 yield Batch(name, pl.DataFrame(), rejects.drop("table_name"), notes)
 
 
-def _as_read(rows: pl.DataFrame, attributes: list[str]) -> pl.DataFrame:
+def _as_read(table: str, rows: pl.DataFrame, attributes: list[str]) -> pl.DataFrame:
     """Format 1 did not record a file's columns. One that is empty throughout counts as absent."""
     if "attributes" in rows:
         packed = rows.drop_in_place("attributes")
         if attributes:
             theirs = packed.str.json_decode(pl.Struct(dict.fromkeys(attributes, TEXT)))
             rows = rows.hstack(theirs.struct.unnest())
-    if GIVEN not in rows:
+    if GIVEN not in STORED[table]:
         return rows
     filled = sorted(cells.name for cells in rows if cells.count())
     given = (name for name in filled if name != "line" and not name.endswith("_zoned"))

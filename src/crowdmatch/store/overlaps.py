@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from pathlib import PurePosixPath
 
 import polars as pl
@@ -22,7 +22,7 @@ from crowdmatch.store.counting import restated
 from crowdmatch.store.database import Warehouse
 from crowdmatch.store.history import History
 from crowdmatch.store.ranges import to_rows
-from crowdmatch.store.tables import REJECTS, in_schema
+from crowdmatch.store.tables import REJECTS, with_absent
 from crowdmatch.store.transaction import Transaction
 from crowdmatch.store.versions import StoredFile, Version
 
@@ -47,8 +47,7 @@ def recount_overlaps(warehouse: Warehouse) -> None:
             if version.is_export:
                 exports[version.read_with].append(version)
                 namesakes[_plain_name(file)].append(version)
-    traces = cache(lambda version_id: _traces(by_id[version_id], warehouse))
-    by_id = {version.version_id: version for each in counting.values() for version in each}
+    traces = cache(partial(_traces, warehouse))
     for file in files:
         copied, rereads = [], {}
         for version in counting[file.file_id]:
@@ -103,11 +102,11 @@ def _may_repeat(later: Version, earlier: Version) -> bool:
     return is_later and max(starts) <= min(ends)
 
 
-def _traces(version: Version, warehouse: Warehouse) -> pl.DataFrame:
+def _traces(warehouse: Warehouse, version_id: int) -> pl.DataFrame:
     """Who did what and when, for each of an export's rows."""
     parts = []
-    for (table,), ranges in warehouse.ranges(version).group_by("table_name"):
-        rows = in_schema(warehouse.rows(table, ranges), TRACE)
+    for (table,), ranges in warehouse.ranges(version_id).group_by("table_name"):
+        rows = with_absent(warehouse.rows(table, ranges), TRACE)[TRACE.names()]
         parts.append(rows.with_columns(to_rows(ranges)["row_id"], table_name=pl.lit(table)))
     return pl.concat(parts).with_columns(
         item=pl.col("task_id").str.split(":").list.first(), user=pl.coalesce("user_id", "expert_id")

@@ -1,4 +1,7 @@
-"""A long list of stored rows as a few ranges, since versions of a file mostly share their order."""
+"""A long list of stored rows as a few ranges, since versions of a file mostly share their order.
+
+A range's lines have moved by `line_shift` since its rows were stored.
+"""
 
 from collections.abc import Iterator
 

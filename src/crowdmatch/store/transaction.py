@@ -9,10 +9,10 @@ import duckdb
 import numpy as np
 import polars as pl
 
-from crowdmatch.store.database import Notice, Warehouse
+from crowdmatch.store.database import Warehouse
 from crowdmatch.store.quarter_hours import QuarterHours
 from crowdmatch.store.ranges import runs
-from crowdmatch.store.versions import StoredFile
+from crowdmatch.store.versions import Notice, StoredFile
 
 WAITING_ROWS = 50_000
 WAITING_BYTES = 16 * 2**20
@@ -71,7 +71,7 @@ class Transaction:
                 buffer.drop(file_id)
             self.quarter_hours.drop(file_id)
             for table, first in self._inserted.pop(file_id, {}).items():
-                self.warehouse.delete_rows(table, file_id, first)
+                self.warehouse.delete(table, [file_id], first)
             raise
 
     def add_rows(self, table: str, file_id: int, first: int, rows: pl.DataFrame) -> None:
@@ -107,11 +107,11 @@ class Transaction:
     def commit(self) -> list[StoredFile]:
         for buffer in self._counting.values():
             buffer.flush()
-        warehouse, files, recounted = self.flushed(), [*self._files.values()], [*self._counted]
+        warehouse, files = self.flushed(), [*self._files.values()]
         for table in ("files", "versions"):
-            warehouse.delete(table, [*self._files])
+            warehouse.delete(table, self._files)
         for table in ("counted", "quarter_hours"):
-            warehouse.delete(table, recounted)
+            warehouse.delete(table, self._counted)
         warehouse.insert_records("files", map(vars, files))
         warehouse.insert_records("versions", (vars(v) for file in files for v in file.versions))
         warehouse.insert_records("notices", map(vars, self._notices))

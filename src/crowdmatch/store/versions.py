@@ -94,6 +94,15 @@ class StoredFile:
         return max((version.withdrawal for version in self.versions), default=0) + 1
 
 
+@dataclass(frozen=True)
+class Notice:
+    """Something that a load found, and that no published night has told yet."""
+
+    file_id: int
+    is_warning: bool
+    sentence: str
+
+
 def reading(settings: Settings) -> str:
     """All that decides, beside its bytes, which rows a file gives."""
     chosen = settings.model_dump(mode="json", include=set(ReadingSettings.model_fields))

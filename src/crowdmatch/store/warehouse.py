@@ -8,7 +8,6 @@ import duckdb
 
 from crowdmatch.errors import CrowdmatchError, describe
 from crowdmatch.settings import Settings
-from crowdmatch.sql import query
 from crowdmatch.staging.marts import DUCKDB_MEMORY_SHARE, duckdb_config
 from crowdmatch.store.database import Warehouse
 from crowdmatch.store.disk import close_to_others, owner_only
@@ -61,6 +60,7 @@ def _drafted(home: Home, settings: Settings) -> Iterator[Warehouse]:
     _remove(draft)
     try:
         with _connect(draft, settings) as database:
+            database.execute(f"create table format as select {FORMAT} as version")
             yield _completed(database, settings)
             database.execute("checkpoint")
         close_to_others(draft)  # A folder's default ACL overrides the umask.
@@ -87,7 +87,6 @@ def _connect(path: Path, settings: Settings) -> Iterator[duckdb.DuckDBPyConnecti
 
 def _completed(database: duckdb.DuckDBPyConnection, settings: Settings) -> Warehouse:
     database.begin()
-    database.execute(query("warehouse/create"))
     add_missing_columns(database)
     database.commit()
     warehouse = Warehouse(database, int(DUCKDB_MEMORY_SHARE * settings.memory_bytes))
