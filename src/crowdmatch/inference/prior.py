@@ -17,6 +17,7 @@ from crowdmatch.inference.problems import cut_groups
 from crowdmatch.kinds import methods_of
 from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.crh import shared_weights
+from crowdmatch.models.sums import spans
 from crowdmatch.models.transfer_prior import transfer_prior, weekly_agreement
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Partition, Platform, Snapshot, Tables
@@ -40,17 +41,15 @@ _WEEK = ((pl.col("time").dt.epoch("d") + 3) // 7).fill_null(UNDATED)
 
 def measure_agreement(snapshot: Snapshot, settings: Settings) -> Tables:
     """`agreement`, in order of category: each user's summed `score` over a week's `answers`."""
-    parts = [pl.DataFrame(schema=AGREEMENT)]
-    if settings.method == "auto" and snapshot.answers.height:
-        weekly, week, is_new = _week_by_week(snapshot)
-        for group in cut_groups(weekly, settings):
-            columns = weekly_agreement(
-                group.similarity(), week[group.answers], is_new[group.answers]
-            )
-            learns = group.kind.takes_transfer_prior
-            rows = pl.DataFrame(columns).with_columns(category=group.category, learns=learns)
-            parts.append(rows.select(AGREEMENT.names()).cast(AGREEMENT))
-    return {"agreement": pl.concat(parts)}
+    if settings.method != "auto" or snapshot.answers.is_empty():
+        return {"agreement": pl.DataFrame(schema=AGREEMENT)}
+    (weekly, week, is_new), parts = _week_by_week(snapshot), []
+    for group in cut_groups(weekly, settings):
+        sums = weekly_agreement(group.similarity(), week[group.answers], is_new[group.answers])
+        facts = {"category": group.category, "learns": group.kind.takes_transfer_prior}
+        parts.append(sums | {name: np.full(len(sums["user"]), x) for name, x in facts.items()})
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in AGREEMENT}
+    return {"agreement": pl.DataFrame(columns, AGREEMENT)}
 
 
 def _week_by_week(snapshot: Snapshot) -> tuple[Snapshot, Counts, Mask]:
@@ -67,7 +66,7 @@ def _week_by_week(snapshot: Snapshot) -> tuple[Snapshot, Counts, Mask]:
     first = np.maximum(np.searchsorted(task, task[new]), new - MOST_EARLIER)
     sizes = np.append(new[1:], len(task)) - first
     copy = np.repeat(np.arange(len(new), dtype=np.int32), sizes)
-    place = np.arange(len(copy)) + np.repeat(first - (np.cumsum(sizes) - sizes), sizes)
+    _, place = spans(first, sizes)
 
     def known(checks: pl.DataFrame) -> pl.DataFrame:
         rows = copies.with_columns(copy=pl.int_range(pl.len(), dtype=pl.Int32)).join(checks, "task")
@@ -153,4 +152,6 @@ def _crh_weights(platform: Platform, settings: Settings) -> Iterator[pl.DataFram
 
 
 def _rows(category: int, user: Codes, prior: Floats) -> pl.DataFrame:
-    return pl.DataFrame({"category": np.int32(category), "user": user, "prior": prior})
+    return pl.DataFrame(
+        {"category": np.full(len(user), category, np.int32), "user": user, "prior": prior}
+    )

@@ -11,7 +11,7 @@ import numpy as np
 from crowdmatch.models.arrays import Counts, Floats
 from crowdmatch.models.problem import Finding, Fit, Problem
 from crowdmatch.models.similarity import Similarity
-from crowdmatch.models.sums import freshness, ratio, totals
+from crowdmatch.models.sums import freshness, ratio, spans, totals
 from crowdmatch.models.users.favourites import favourites
 from crowdmatch.models.users.significance import Bonferroni, log_ratio_below
 
@@ -75,8 +75,7 @@ class PeerComparison:
         """All other answers to the same tasks: the place in `answers` of each, and its value."""
         counts = self.others[answers] + 1
         place = np.repeat(np.arange(len(answers)), counts)
-        shift = self.problem.starts[self.problem.task[answers]] - (np.cumsum(counts) - counts)
-        rows = shift[place] + np.arange(len(place))
+        _, rows = spans(self.problem.starts[self.problem.task[answers]], counts)
         other = rows != answers[place]
         return place[other], self.given[rows[other]]
 
