@@ -43,7 +43,7 @@ def offers(plan):
 
 
 def test_the_night_is_large_enough_for_trees(plan):
-    assert plan.model.forest is not None
+    assert plan.model.trees is not None
 
 
 def test_rows_after_the_night_change_nothing(offers):

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from crowdmatch.models.preference.trees import as_matrix, grow, to_forest
+from crowdmatch.models.preference.trees import BoostedTrees
 from crowdmatch.simulator.attention import appeal
 from support.offers import (
     HOME,
@@ -168,14 +168,15 @@ def test_preference_follows_the_simulated_users_hidden_taste(browsing):
     assert by_user["preference"].mean() > 0.6
 
 
-def test_the_fast_trees_agree_with_scikit_learn():
+def test_trees_learn_an_interaction_and_from_what_is_unknown():
     rng = np.random.default_rng(0)
     columns = {name: rng.normal(size=1500).astype(np.float32) for name in "abc"}
-    taken = rng.logistic(size=1500) < 3 * columns["a"] * columns["b"]
-    columns["c"][taken & (columns["c"] > 0)] = np.nan
-    names, booster = grow(columns, taken, seed=0)
-    expected = booster.decision_function(as_matrix(columns, names).T)
-    np.testing.assert_allclose(to_forest(names, booster).log_odds(columns), expected, atol=1e-4)
+    taken = columns["a"] * columns["b"] > 0
+    columns["c"][:300], taken[:300] = np.nan, True
+    columns["never known"] = np.full(1500, np.nan, np.float32)
+    trees = BoostedTrees.fit(columns, taken, seed=0)
+    assert ((trees.log_odds(columns) > 0) == taken).mean() > 0.95
+    assert trees.log_odds({name: values[:0] for name, values in columns.items()}).shape == (0,)
 
 
 def test_new_tasks_are_not_written_off_when_the_past_has_no_times():

@@ -69,6 +69,14 @@ def test_more_open_tasks_than_a_shelf_holds_are_all_dealt_out():
     assert offers["task_id"].n_unique() == 16_000
 
 
+def test_long_lists_are_whole_and_keep_their_order():
+    tasks = [task(f"t{n}", answers_needed=9, payment=1.02**n) for n in range(300)]
+    offers = recommend(tasks, users=crowd(3), top=280)
+    for own in offers.partition_by("user_id"):
+        assert own["task_id"].n_unique() == own.height == 280
+        assert own.select(pl.corr("rank", "preference", method="spearman")).item() < -0.9
+
+
 def test_reliable_users_go_to_unsettled_tasks():
     settled = [{"task_id": "settled", "value": "cat"}]
     offers = recommend(

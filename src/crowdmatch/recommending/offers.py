@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,9 @@ from crowdmatch.recommending.scoring import ScoredBlock
 from crowdmatch.recommending.spreading import choose
 from crowdmatch.schemas import OPEN_TASKS, PREFERENCES, RECOMMENDATIONS
 from crowdmatch.settings import Settings
+
+# Whole users' offers are put into words in parts of about this size, which bounds memory.
+ROWS_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,17 +35,19 @@ def make_offers(plan: Plan, scored_blocks: Sequence[ScoredBlock], settings: Sett
         return Offers(
             RECOMMENDATIONS.empty(), PREFERENCES.empty().lazy(), _open_tasks(plan, nobody)
         )
-    candidates = pl.concat([block.candidates for block in scored_blocks])
+    candidates = [block.candidates for block in scored_blocks]
     offers = mix_in_gold(plan, choose(plan, candidates, settings), settings)
+    cuts = offers["user"].search_sorted(offers["user"].gather_every(ROWS_AT_ONCE)[1:])
+    parts = (offers[first:end] for first, end in pairwise([0, *cuts, offers.height]))
     return Offers(
-        _recommendations(plan, offers, settings),
+        pl.concat(_recommendations(plan, part, settings) for part in parts),
         _preferences(plan, scored_blocks),
         _open_tasks(plan, offers),
     )
 
 
 def _recommendations(plan: Plan, offers: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    tasks = plan.tasks[offers["task"]]
+    tasks = plan.tasks["task_id", "category"][offers["task"]]
     reliability = plan.users.reliability[offers["user"].to_numpy(), tasks["category"].to_numpy()]
     preference = offers["preference"].cast(pl.Float64).to_numpy()
     rows = offers.with_columns(

@@ -1,6 +1,6 @@
 """The reduce step: learn preference from the window, and gather all that scoring needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -81,6 +81,7 @@ def plan_offers(platform: Platform, reliability: pl.LazyFrame | None, settings: 
     """
     window, n_users = Window.of(platform), platform.users.height
     features, whereabouts = task_features(window), Whereabouts.of(platform, window)
+    window = replace(window, tasks=window.tasks["takers", "ends"])  # Frees the other columns.
     interactions, done = read_interactions(window, n_users, settings.thread_count)
     users = UserFeatures.of(platform, window.categories, interactions, reliability)
     visits = whereabouts.visits(np.arange(n_users, dtype=np.int32), np.zeros(n_users, np.float32))

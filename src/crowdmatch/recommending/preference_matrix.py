@@ -39,9 +39,11 @@ def preference_matrix(snapshot: Snapshot, settings: Settings) -> dict[str, pl.Da
     size = -(-tasks.height // count)
     ranges = [pl.col("task").is_between(i * size, (i + 1) * size - 1) for i in range(count)]
     matrix, progress = zip(*map_in_threads(of_range, ranges, settings.thread_count), strict=True)
-    located = snapshot.events.select("user", "time", "lat", "lon").drop_nulls("lat")
+    places = snapshot.events.select("user", "lat", "lon", moment="time").drop_nulls("lat")
+    if places.height:
+        places = run_sql("marts/whereabouts", settings, undated, events=places)
     return {
         "preference_matrix": pl.concat(matrix),
         "task_progress": pl.concat(progress),
-        "whereabouts": run_sql("marts/whereabouts", settings, undated, events=located),
+        "whereabouts": places,
     }

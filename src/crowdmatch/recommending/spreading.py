@@ -1,13 +1,14 @@
 """Choose each user's tasks, with an eye on what every task still needs."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from crowdmatch.models.arrays import Codes
 from crowdmatch.models.preference.allocation import Pickers, Rounds, Shortlists, allocate
-from crowdmatch.models.preference.dataset import starts_of
+from crowdmatch.models.preference.dataset import Singles, starts_of
 from crowdmatch.models.preference.score_rules import combine
 from crowdmatch.recommending.plan import Plan
 from crowdmatch.settings import Settings
@@ -30,16 +31,17 @@ WORTH_ASKING = 0.8
 PICKS_PER_OFFER_LACKING = 2
 
 
-def choose(plan: Plan, candidates: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+def choose(plan: Plan, blocks: Sequence[pl.DataFrame], settings: Settings) -> pl.DataFrame:
     """The candidates that become offers, with each one's `rank` and `chance` of an answer."""
-    users = plan.users
+    users, candidates = plan.users, pl.concat(blocks)
     pressure = _pressure(plan) if settings.spread else 0.0
-    candidates = _with_merit(plan, candidates, pressure, settings)
+    merit, take_chance = _merit(plan, blocks, pressure, settings)
     if not settings.spread:
-        candidates = candidates.sort("user", -pl.col("merit"), "task")
-    columns = candidates["user", "task", "category", "merit", "take_chance", "explores"]
-    user, *rest = (column.to_numpy(writable=True) for column in columns)
-    starts = starts_of(user, len(users.ids))
+        order = np.lexsort((-merit, candidates["user"].to_numpy()))
+        candidates, merit, take_chance = candidates[order], merit[order], take_chance[order]
+    task, explores = (candidates[name].to_numpy(writable=True) for name in ("task", "explores"))
+    starts = starts_of(candidates["user"].to_numpy(), len(users.ids))
+    shortlists = Shortlists(starts, task, plan.features.category.code, merit, take_chance, explores)
     pickers = Pickers(
         _turns(plan, settings),
         delivery=users.presence * users.finishing,
@@ -48,9 +50,9 @@ def choose(plan: Plan, candidates: pl.DataFrame, settings: Settings) -> pl.DataF
     )
     needed = plan.tasks["needed"].cast(pl.Float64).to_numpy(writable=True)
     rounds = _rounds(np.diff(starts), needed.sum(), settings)
-    rank, chance = allocate(Shortlists(starts, *rest), pickers, rounds, needed, pressure)
-    offers = candidates.select("user", "task", "preference", "cause", rank=rank, chance=chance)
-    return offers.filter(pl.col("rank") > 0)
+    rank, chance = allocate(shortlists, pickers, rounds, needed, pressure)
+    offers = candidates.select("user", "task", "preference", "cause").filter(rank > 0)
+    return offers.with_columns(rank=rank[rank > 0], chance=chance[rank > 0])
 
 
 def _pressure(plan: Plan) -> float:
@@ -64,24 +66,33 @@ def _pressure(plan: Plan) -> float:
     return float(np.clip(plenty**2, LEAST_PRESSURE, 1))
 
 
-def _with_merit(
-    plan: Plan, candidates: pl.DataFrame, pressure: float, settings: Settings
-) -> pl.DataFrame:
-    user, task, in_time = (candidates[name].to_numpy() for name in ("user", "task", "in_time"))
-    take_chance = candidates["take_chance"].to_numpy() * in_time
-    category = plan.tasks["category"].to_numpy()[task]
-    reliability = plan.users.reliability.astype(np.float32)[user, category]
-    # Luck breaks ties, which would otherwise send everybody to the same task.
-    luck = plan.random(settings, "ties").random(len(user), np.float32)
-    merit = luck * (TIE_BREAK_BESIDE_PRICES if settings.spread else TIE_BREAK)
-    merit += combine(candidates["preference"].to_numpy(), reliability, settings)
-    if settings.spread and len(merit):
-        unsettled = ~plan.tasks["settled"].to_numpy()[task]
-        above_usual = reliability - WORTH_ASKING * reliability.mean()
-        merit += FOR_RELIABILITY_WHERE_UNSETTLED * above_usual * unsettled
-        merit += FOR_COMING_IN_TIME * in_time + FOR_BEING_TAKEN * take_chance
-        merit += _urgency(plan, pressure)[task]
-    return candidates.with_columns(take_chance=take_chance, category=category, merit=merit)
+def _merit(
+    plan: Plan, blocks: Sequence[pl.DataFrame], pressure: float, settings: Settings
+) -> Singles:
+    """Two rows: each candidate's merit, and the chance that it is taken if it is seen in time."""
+    rng, urgency = plan.random(settings, "ties"), _urgency(plan, pressure)
+    unsettled, category = ~plan.tasks["settled"].to_numpy(), plan.features.category.code
+    reliabilities = [
+        plan.users.reliability[rows["user"], category[rows["task"]]].astype(np.float32)
+        for rows in blocks
+    ]
+    count = sum(map(len, reliabilities))
+    usual = sum(float(each.sum()) for each in reliabilities) / max(count, 1)
+    found, first = np.empty((2, count), np.float32), 0
+    for rows, reliability in zip(blocks, reliabilities, strict=True):
+        task, in_time = rows["task"].to_numpy(), rows["in_time"].to_numpy()
+        take_chance = rows["take_chance"].to_numpy() * in_time
+        # Luck breaks ties, which would otherwise send everybody to the same task.
+        merit = rng.random(len(task), np.float32)
+        merit *= TIE_BREAK_BESIDE_PRICES if settings.spread else TIE_BREAK
+        merit += combine(rows["preference"].to_numpy(), reliability, settings)
+        if settings.spread:
+            above_usual = reliability - WORTH_ASKING * usual
+            merit += FOR_RELIABILITY_WHERE_UNSETTLED * above_usual * unsettled[task]
+            merit += FOR_COMING_IN_TIME * in_time + FOR_BEING_TAKEN * take_chance + urgency[task]
+        found[:, first : first + len(task)] = merit, take_chance
+        first += len(task)
+    return found
 
 
 def _urgency(plan: Plan, pressure: float) -> np.ndarray:

@@ -1,9 +1,13 @@
 """Share offers out. Users take turns to pick a task, and every pick raises that task's price.
 
 Users read their lists from the top and stop when they have had enough, so the round of a pick is
-its rank, and an early pick loads its task more than a late one.
+its rank, and an early pick loads its task more than a late one. It is a greedy auction, where user
+i picks the task j with the highest
+
+    merit[i, j] - pressure * (a * P(the offers so far fill j) + b * load[j]) + bonuses
 """
 
+import heapq
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +26,9 @@ BONUS_FOR_EXPLORING = 10.0
 LEAST_LOAD = 0.01
 # With this factor the logistic function is close to the normal distribution's.
 LOGISTIC_AS_NORMAL = 1.7
+# Further down, where few read, a turn lengthens a list by this share. Else work is top squared.
+SINGLE_PICKS = 50
+GROWTH = 0.25
 
 
 class Shortlists(NamedTuple):
@@ -30,6 +37,7 @@ class Shortlists(NamedTuple):
     starts: Counts
     task: Codes
     category: Codes
+    """Per task."""
     merit: Singles
     take_chance: Singles
     explores: Mask
@@ -60,42 +68,61 @@ def allocate(
 ) -> tuple[Codes, Singles]:
     """For each candidate: its rank, or 0, and the chance that offering it brings an answer.
 
-    `pressure` scales the prices. At 0 there is no spreading.
+    `pressure` scales the prices. At 0 there is no spreading. `merit` and `explores` are used up.
     """
     spread = pressure > 0
     task, category = shortlists.task, shortlists.category
-    merit, explores = shortlists.merit.copy(), shortlists.explores.copy()
+    merit, explores = shortlists.merit, shortlists.explores
     rank, chance = np.zeros(len(task), np.int32), np.zeros(len(task), np.float32)
     offers, expected = np.zeros(len(needed)), np.zeros(len(needed))
     price, attention = np.zeros(len(needed), np.float32), users.delivery.copy()
-    for place in range(len(rounds.covering)):
-        covering = rounds.covering[place]
-        if spread and (place == 0 or covering != rounds.covering[place - 1]):
+    picked = np.empty(len(rounds.covering), np.int64)
+    place, covering = 0, False
+    while place < len(rounds.covering):
+        if spread and (place == 0 or covering != rounds.covering[place]):
+            covering = rounds.covering[place]
             for j in range(len(needed)):
                 price[j] = _price(offers[j], expected[j], needed[j], covering, pressure)
-        bonus = np.float32(BONUS_FOR_EXPLORING * rounds.exploring[place])
+        picks = 1 if place < SINGLE_PICKS else int(GROWTH * place)
+        bonus = np.float32(BONUS_FOR_EXPLORING * rounds.exploring[place : place + picks].any())
         for user in users.turns:
             first, end = shortlists.starts[user], shortlists.starts[user + 1]
-            if first + place >= end:
+            count = min(picks, end - first - place, len(rounds.covering) - place)
+            if count <= 0:
                 continue
-            best, highest = first + place, np.float32(-np.inf)
-            if spread or users.wants_variety[user]:
+            if not (spread or users.wants_variety[user]):
+                for number in range(count):
+                    picked[number] = first + place + number
+            elif count == 1:
+                highest = np.float32(-np.inf)
                 for pair in range(first, end):
                     gain = merit[pair] - price[task[pair]] + bonus * explores[pair]
                     if gain > highest:
-                        best, highest = pair, gain
-            j, take = task[best], shortlists.take_chance[best]
-            rank[best], chance[best], merit[best] = place + 1, attention[user] * take, -np.inf
-            attention[user] *= 1 - take / users.pace[user]
-            if users.wants_variety[user] or explores[best]:
-                for pair in range(first, end):
-                    if category[pair] == category[best]:
-                        merit[pair] -= PRICE_OF_REPEATING * users.wants_variety[user]
-                        explores[pair] = False
-            if spread:
-                offers[j] += 1
-                expected[j] += chance[best]
-                price[j] = _price(offers[j], expected[j], needed[j], covering, pressure)
+                        picked[0], highest = pair, gain
+            else:
+                losses = [
+                    (price[task[pair]] - merit[pair] - bonus * explores[pair], pair)
+                    for pair in range(first, end)
+                ]
+                heapq.heapify(losses)
+                for number in range(count):
+                    picked[number] = heapq.heappop(losses)[1]
+            for number in range(count):
+                best = picked[number]
+                j, take = task[best], shortlists.take_chance[best]
+                rank[best], chance[best] = place + number + 1, attention[user] * take
+                merit[best] = -np.inf
+                attention[user] *= 1 - take / users.pace[user]
+                if explores[best] or (users.wants_variety[user] and number == 0):
+                    for pair in range(first, end):
+                        if category[task[pair]] == category[j]:
+                            merit[pair] -= PRICE_OF_REPEATING * users.wants_variety[user]
+                            explores[pair] = False
+                if spread:
+                    offers[j] += 1
+                    expected[j] += chance[best]
+                    price[j] = _price(offers[j], expected[j], needed[j], covering, pressure)
+        place += picks
     return rank, chance
 
 

@@ -1,12 +1,15 @@
 """A logistic model that starts from common sense, so that a first night is already ranked well.
 
-Its weights have a normal prior around `COMMON_SENSE`, and the platform's past moves them.
+    P(take) = sigmoid(level + sum_f w_f * (x_f - typical_f)),  w_f ~ Normal(COMMON_SENSE[f], 1 / 10)
+
+The weights are the most probable ones, given the platform's past.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import expit
 
 from crowdmatch.models.arrays import Floats, Mask
@@ -33,8 +36,6 @@ COMMON_SENSE = {
 LIFT_BESIDE_BROWSING = 0.25
 PRIOR_PRECISION = 10.0
 LEVEL_PRECISION = 0.1
-NEWTON_STEPS = 8
-LONGEST_STEP = 1.0
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def fit_linear(columns: Columns, taken: Mask, logs_browsing: bool) -> Linear:
     typical = {name: _known_mean(columns[name]) for name in prior}
     centred = [_centred(columns[name], typical[name]) for name in prior]
     level, *weights = _most_probable(
-        np.stack([np.ones(len(taken), np.float32), *centred]),
+        np.stack([np.ones(len(taken)), *centred]),
         taken,
         prior=np.array([0, *prior.values()]),
         precision=np.array([LEVEL_PRECISION] + [PRIOR_PRECISION] * len(prior)),
@@ -80,16 +81,16 @@ def _common_sense(columns: Columns, logs_browsing: bool) -> dict[str, float]:
     return prior
 
 
-def _most_probable(design: Singles, taken: Mask, prior: Floats, precision: Floats) -> Floats:
-    """Newton's method. Unlike a matrix product, `einsum` adds up alike on any number of threads."""
-    weights = np.zeros_like(prior) if len(taken) else prior
-    for _ in range(NEWTON_STEPS):
-        chance = expit(np.einsum("f,fn->n", weights.astype(np.float32), design))
-        slope = np.einsum("fn,n->f", design, taken - chance) - precision * (weights - prior)
-        curvature = np.einsum("fn,gn->fg", design * (chance * (1 - chance)), design)
-        step = np.linalg.solve(curvature + np.diag(precision), slope)
-        weights = weights + step / max(1, np.abs(step).max() / LONGEST_STEP)
-    return weights
+def _most_probable(design: Floats, taken: Mask, prior: Floats, precision: Floats) -> Floats:
+    """Unlike a matrix product, `einsum` adds up alike on any number of threads."""
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        log_odds, shift = np.einsum("f,fn->n", weights, design), weights - prior
+        slope = np.einsum("fn,n->f", design, expit(log_odds) - taken) + precision * shift
+        misfit = np.logaddexp(0, np.where(taken, -log_odds, log_odds)).sum()
+        return misfit + (precision * shift**2).sum() / 2, slope
+
+    return np.asarray(minimize(loss, prior, jac=True, method="L-BFGS-B", tol=1e-7).x)
 
 
 def _centred(values: Singles, typical: float) -> Singles:

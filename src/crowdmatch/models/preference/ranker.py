@@ -22,7 +22,7 @@ from crowdmatch.models.preference.interface import Cause, PairScores
 from crowdmatch.models.preference.linear import Linear, fit_linear
 from crowdmatch.models.preference.pair_features import Pairs
 from crowdmatch.models.preference.retrieval import Retriever
-from crowdmatch.models.preference.trees import Forest, grow, to_forest
+from crowdmatch.models.preference.trees import BoostedTrees
 
 # Trees need this many takes, and as many refusals, to be grown and to get half of the weight.
 TAKES_FOR_TREES = 500
@@ -40,7 +40,7 @@ class Ranker:
     of_task: Columns
     """Tonight's `task_columns`, for the tasks that can be offered."""
     linear: Linear
-    forest: Forest | None
+    trees: BoostedTrees | None
     weight_of_trees: float
     retriever: Retriever
     usual_log_odds: float = 0.0
@@ -55,12 +55,12 @@ class Ranker:
         of_task: Columns,
         seed: int,
     ) -> Self:
-        linear, forest, weight = fit_linear(examples, taken, logs_browsing), None, 0.0
+        linear, trees, weight = fit_linear(examples, taken, logs_browsing), None, 0.0
         evidence = int(min(taken.sum(), (~taken).sum()))
         if evidence >= TAKES_FOR_TREES:
-            forest = to_forest(*grow({**examples, "linear": linear.terms(examples)}, taken, seed))
+            trees = BoostedTrees.fit({**examples, "linear": linear.terms(examples)}, taken, seed)
             weight = min(evidence / (evidence + TAKES_FOR_HALF_WEIGHT), MOST_WEIGHT_OF_TREES)
-        return cls(of_task, linear, forest, weight, Retriever.of(linear, tasks, of_task))
+        return cls(of_task, linear, trees, weight, Retriever.of(linear, tasks, of_task))
 
     def centred_on(self, pairs: Pairs) -> Self:
         """The same model, where 0.5 is the average over these pairs."""
@@ -77,8 +77,8 @@ class Ranker:
         columns = pairs.features({name: of.take(pairs.task) for name, of in self.of_task.items()})
         terms = self.linear.terms(columns)
         log_odds = terms + self.linear.level
-        if self.forest:
-            by_trees = self.forest.log_odds({**columns, "linear": terms})
+        if self.trees:
+            by_trees = self.trees.log_odds({**columns, "linear": terms})
             log_odds += self.weight_of_trees * (by_trees - log_odds)
         log_odds += SEEN_BEFORE * pairs.seen_before()
         preference = expit(log_odds - self.usual_log_odds)
