@@ -28,16 +28,19 @@ def fit_by_source(
         return replace(method(similarity, settings), findings=())
     source, stand_in, latest = _sources(problem, screening)
     kept = np.flatnonzero(stand_in == np.arange(len(stand_in)))
-    kept = kept[np.lexsort((source[kept], problem.task[kept]))]
-    used, first, user = np.unique(source[kept], return_index=True, return_inverse=True)
-    reduced = rows_of(problem, kept, problem.user[kept[first]])
-    reduced["user"] = user.astype(np.int32)
-    reduced["starts"] = np.searchsorted(problem.task[kept], np.arange(problem.n_tasks + 1))
+    size = int(source.max()) + 1
+    kept = kept[np.argsort(problem.task[kept] * np.int64(size) + source[kept], kind="stable")]
+    owner = np.full(size, -1)  # Of a ring, its member who answers first.
+    owner[source[kept[::-1]]] = problem.user[kept[::-1]]
+    code = np.cumsum(owner >= 0, dtype=np.int32) - 1
+    reduced = rows_of(problem, kept, owner[owner >= 0])
+    reduced["user"] = code[source[kept]]
+    reduced["starts"] = np.append(0, np.bincount(reduced["task"], None, problem.n_tasks).cumsum())
     fitted = method(type(similarity)(replace(problem, **reduced)), settings)
 
     place = np.empty(len(stand_in), np.int64)
     place[kept] = np.arange(len(kept))
-    whole = rows_of(fitted, place[stand_in], np.searchsorted(used, latest))
+    whole = rows_of(fitted, place[stand_in], code[latest])
     whole["weight"] /= np.bincount(stand_in)[stand_in]
     return replace(fitted, **whole, findings=screening.findings, outdated=screening.outdated)
 

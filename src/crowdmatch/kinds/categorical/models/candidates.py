@@ -41,7 +41,7 @@ class Slots:
         return np.repeat(per_task, self.sizes)
 
     def totals(self, per_slot: Floats) -> Floats:
-        return np.add.reduceat(per_slot, self.starts[:-1])
+        return _reduce(self.starts, per_slot, False)
 
     def in_task(self, per_slot: Floats) -> Floats:
         """Per slot, its task's total."""
@@ -51,7 +51,7 @@ class Slots:
         return self.totals(per_slot.astype(np.float64))
 
     def highest(self, per_slot: Floats) -> Floats:
-        return np.maximum.reduceat(per_slot, self.starts[:-1])
+        return _reduce(self.starts, per_slot, True)
 
     def leads(self, per_slot: Floats) -> Mask:
         return np.equal(per_slot, self.spread(self.highest(per_slot)))
@@ -67,6 +67,18 @@ class Slots:
     def softmax(self, scores: Floats) -> Floats:
         behind = scores - self.spread(self.highest(scores))
         return self.normalised(np.exp(np.maximum(behind, LEAST_SCORE)))
+
+
+@kernel
+def _reduce(starts: Counts, values: Floats, by_maximum: bool) -> Floats:
+    """On runs this short, NumPy's `reduceat` takes five times as long."""
+    reduced = np.empty(len(starts) - 1)
+    for task in range(len(reduced)):
+        total = values[starts[task]]
+        for item in range(starts[task] + 1, starts[task + 1]):
+            total = max(total, values[item]) if by_maximum else total + values[item]
+        reduced[task] = total
+    return reduced
 
 
 @dataclass(frozen=True)

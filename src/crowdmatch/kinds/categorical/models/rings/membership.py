@@ -14,6 +14,8 @@ from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.compiled import kernel
 
 FIDELITY, STEPS = 0.9, 8
+# Likelihood ratios are multiplied up to this size, since a logarithm for each answer is slow.
+HUGE = 1e100
 # Where accuracies start, and the strength in answers of that prior.
 PRIOR_ACCURACY, USER_PRIOR = 0.7, 5.0
 # Users who follow a better source than this are simply good.
@@ -38,21 +40,24 @@ def membership(votes: Votes, tasks: Counts, member: Floats) -> Floats:
     """Per user, the log likelihood ratio over `tasks`. `member` is updated to each one's chance."""
     starts, user, chosen, slot_starts, prior, rivals, may_join, is_left = votes
     member *= may_join & is_left
-    n_users, alpha = len(member), PRIOR_ACCURACY
+    n_users, alpha, each = len(member), PRIOR_ACCURACY, 1 / rivals
     accuracy, ratio = np.full(n_users, PRIOR_ACCURACY), np.zeros(n_users)
     truth, source = np.empty(len(prior)), np.empty(len(prior))
     for _ in range(STEPS):
         for_truth, for_source = _odds(accuracy, 1 - member, rivals), _odds(FIDELITY, member, rivals)
-        right, answered = np.zeros(n_users), np.zeros(n_users)
+        over_truth, over_source = 1 / for_truth, 1 / for_source
+        right, answered, product = np.zeros(n_users), np.zeros(n_users), np.ones(n_users)
         ratio[:], agreed, copied, other = 0.0, 0.0, 0.0, (1 - alpha) / rivals
         for task in tasks:
             first, last = slot_starts[task], slot_starts[task + 1]
-            truth[first:last], source[first:last], present = prior[first:last], 1.0, 0.0
+            for slot in range(first, last):
+                truth[slot], source[slot] = prior[slot], 1.0
+            present = 0.0
             for answer in range(starts[task], starts[task + 1]):
                 who, slot = user[answer], chosen[answer]
                 if is_left[who]:
-                    truth[slot] = min(truth[slot] * for_truth[who], 1e100)
-                    source[slot] = min(source[slot] * for_source[who], 1e100)
+                    truth[slot] = min(truth[slot] * for_truth[who], HUGE)
+                    source[slot] = min(source[slot] * for_source[who], HUGE)
                     present = max(present, member[who])
             truths, sources, both = 0.0, 0.0, 0.0
             for slot in range(first, last):
@@ -64,19 +69,23 @@ def membership(votes: Votes, tasks: Counts, member: Floats) -> Floats:
                 who, slot = user[answer], chosen[answer]
                 if not is_left[who]:
                     continue
-                z, s = truth[slot] / for_truth[who], source[slot] / for_source[who]
+                z, s = truth[slot] * over_truth[who], source[slot] * over_source[who]
                 not_z, not_s = truths - truth[slot], sources - source[slot]
                 rest = max(both - truth[slot] * source[slot], 0.0)
                 neither = other * max(not_z * not_s - rest, 0.0) + alpha * rest
                 total = alpha * z * s + other * (z * not_s + not_z * s) + neither
-                is_true = z * (alpha * s + other * not_s) / total
-                is_copy = s * (alpha * z + other * not_z) / total
-                alone = accuracy[who] * is_true + (1 - accuracy[who]) * (1 - is_true) / rivals
-                ratio[who] += math.log(
-                    (FIDELITY * is_copy + (1 - FIDELITY) * (1 - is_copy) / rivals) / alone
-                )
-                right[who] += accuracy[who] * is_true / alone
+                # These two are chances times `total`, which cancels.
+                is_true = z * (alpha * s + other * not_s)
+                is_copy = s * (alpha * z + other * not_z)
+                hit = accuracy[who] * is_true
+                over_alone = 1 / (hit + (1 - accuracy[who]) * (total - is_true) * each)
+                copying = FIDELITY * is_copy + (1 - FIDELITY) * (total - is_copy) * each
+                product[who] *= copying * over_alone
+                if not 1 / HUGE < product[who] < HUGE:
+                    ratio[who], product[who] = ratio[who] + math.log(product[who]), 1.0
+                right[who] += hit * over_alone
                 answered[who] += 1
+        ratio += np.log(product)
         alpha = min((agreed + PRIOR_ACCURACY) / (copied + 1), BEST_SOURCE)
         accuracy = (right + USER_PRIOR * PRIOR_ACCURACY) / (answered + USER_PRIOR)
         share = (member[answered > 0].sum() + 1) / ((answered > 0).sum() + 2)

@@ -28,12 +28,14 @@ class Sides:
         is_member: Mask,
         is_other: Mask,
     ) -> None:
-        _, rows = spans(problem.starts[tasks], problem.starts[tasks + 1] - problem.starts[tasks])
+        answers = problem.starts[tasks + 1] - problem.starts[tasks]
+        _, rows = spans(problem.starts[tasks], answers)
         starts, slots = spans(candidates.starts[tasks], candidates.sizes[tasks])
         self._slots, self._label = Slots(starts), candidates.label[slots]
         self._is_open = np.repeat(candidates.is_open[tasks], self._slots.sizes)
         self._is_expert = slots == np.repeat(candidates.expert[tasks], self._slots.sizes)
-        self.user, self.chosen = problem.user[rows], np.searchsorted(slots, candidates.chosen[rows])
+        shift = np.repeat(starts[:-1] - candidates.starts[tasks], answers)
+        self.user, self.chosen = problem.user[rows], candidates.chosen[rows] + shift
         self.members, self.others = (
             np.bincount(self.chosen[side[self.user]], minlength=len(slots)).astype(np.float64)
             for side in (is_member, is_other)
