@@ -3,12 +3,20 @@
 import numpy as np
 
 from crowdmatch.models.arrays import Codes, Counts, Floats
+from crowdmatch.models.compiled import kernel
 from crowdmatch.models.problem import Problem
 
+# Up to this many are ranked sooner by comparing every pair than by a sort.
+FEW_ANSWERS = 32
 
+
+@kernel
 def totals(codes: Codes, values: Floats, size: int) -> Floats:
-    """The sum of the values under each code."""
-    return np.bincount(codes, values, size).astype(np.float64, copy=False)
+    """The sum of the values under each code. `np.bincount` would first widen the codes."""
+    sums = np.zeros(max(size, codes.max() + 1) if len(codes) else size)
+    for item in range(len(codes)):
+        sums[codes[item]] += values[item]
+    return sums
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
@@ -26,14 +34,25 @@ def task_means(problem: Problem, values: Floats, weight: Floats | None = None) -
 
 
 def task_order(problem: Problem, values: Floats) -> Counts:
-    """The answers in order of task, then value."""
-    counts = np.diff(problem.starts)
-    order = np.arange(len(values))
-    # Tasks of one size sort together as the rows of a matrix, far faster than one big sort.
-    for count in np.unique(counts[counts > 1]):
-        rows = problem.starts[:-1][counts == count, None]
-        order_in_row = np.argsort(values[rows + np.arange(count)], axis=1, kind="stable")
-        order[rows + np.arange(count)] = rows + order_in_row
+    """The answers in order of task, then value. None is NaN."""
+    return _order_within(problem.starts, values)
+
+
+@kernel
+def _order_within(starts: Counts, values: Floats) -> Counts:
+    order = np.empty(len(values), np.int64)
+    for task in range(len(starts) - 1):
+        first, end = starts[task], starts[task + 1]
+        if end - first > FEW_ANSWERS:
+            order[first:end] = first + np.argsort(values[first:end], kind="mergesort")
+            continue
+        for answer in range(first, end):
+            place = first
+            for other in range(first, end):
+                place += (values[other] < values[answer]) | (
+                    (values[other] == values[answer]) & (other < answer)
+                )
+            order[place] = answer
     return order
 
 

@@ -62,7 +62,8 @@ class Slots:
         return np.asarray(leads & (self.spread(self.count(leads)) == 1))
 
     def normalised(self, per_slot: Floats) -> Floats:
-        return per_slot / self.in_task(per_slot)
+        total = self.in_task(per_slot)
+        return np.divide(per_slot, total, out=total)
 
     def softmax(self, scores: Floats) -> Floats:
         behind = scores - self.spread(self.highest(scores))
@@ -128,10 +129,10 @@ class Candidates(Slots):
 
     @cached_property
     def votes(self) -> Floats:
-        return self.weighted_votes(None)
+        return np.bincount(self.chosen, minlength=len(self.label)).astype(np.float64)
 
-    def weighted_votes(self, weight: Floats | None) -> Floats:
-        return np.bincount(self.chosen, weight, len(self.label)).astype(np.float64, copy=False)
+    def weighted_votes(self, weight: Floats) -> Floats:
+        return totals(self.chosen, weight, len(self.label))
 
     def expert_evidence(self, review_accuracy: float | None) -> Floats:
         """Per slot, how likely its task's gold or review is. None leaves the reviews out."""

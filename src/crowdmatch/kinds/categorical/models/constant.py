@@ -5,7 +5,8 @@ import numpy as np
 from crowdmatch.kinds.categorical.models.candidates import Candidates
 from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.kinds.categorical.models.rings.sides import Sides
-from crowdmatch.models.arrays import Mask
+from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
+from crowdmatch.models.compiled import kernel
 from crowdmatch.models.users.favourites import favourites
 
 # Labels other than their favourite have this share of all answers, and so many are expected.
@@ -20,11 +21,8 @@ def constant_users(problem: LabelProblem, candidates: Candidates) -> Mask:
     """Per user. One whose rare departures are often seconded has found a rare class instead."""
     user, n_users, total = problem.user, problem.n_users, max(len(problem.user), 1)
     favourite = favourites(user, problem.label, n_users).astype(np.int32)
-    departs = problem.label != favourite[user]
-    is_seconded = (candidates.votes > 1)[candidates.chosen]
-    answers, varied, seconded = (
-        np.bincount(users, minlength=n_users)
-        for users in (user, user[departs], user[departs & is_seconded])
+    answers, varied, seconded = _departures(
+        user, problem.label, favourite, candidates.chosen, candidates.votes
     )
     rarity = 1 - np.bincount(problem.label, minlength=1)[favourite] / total
     expected = rarity * answers
@@ -36,6 +34,20 @@ def constant_users(problem: LabelProblem, candidates: Candidates) -> Mask:
     if says_commonest.any() and not _others_make_sense(problem, candidates, is_steady):
         is_steady &= ~says_commonest
     return np.asarray(is_steady)
+
+
+@kernel
+def _departures(
+    user: Codes, label: Codes, favourite: Codes, chosen: Codes, votes: Floats
+) -> Counts:
+    """Per user, three rows: all answers, those not their favourite, and the seconded of those."""
+    counts = np.zeros((len(favourite), 3), np.int64)
+    for answer, who in enumerate(user):
+        departs = label[answer] != favourite[who]
+        counts[who, 0] += 1
+        counts[who, 1] += departs
+        counts[who, 2] += departs & (votes[chosen[answer]] > 1)
+    return counts.T
 
 
 def _others_make_sense(problem: LabelProblem, candidates: Candidates, is_steady: Mask) -> bool:

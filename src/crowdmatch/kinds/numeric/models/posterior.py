@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr
 
 from crowdmatch.kinds.numeric.models.problem import NumberFit, NumberProblem
 from crowdmatch.kinds.numeric.models.scales import in_scales
@@ -114,8 +113,9 @@ def _interval(posterior: Posterior, reach: Floats) -> tuple[Floats, Floats]:
 
 
 def _beyond(distance: Floats, error: Floats) -> Floats:
-    """The chance of missing by more than `distance`."""
-    return np.asarray(2 * stdtr(TAIL, -distance / np.maximum(error, LEAST_DOUBT * distance)))
+    """The chance of missing by more than `distance`. For this `TAIL` it has a closed form."""
+    sine = distance / np.hypot(distance, 2 * np.maximum(error, LEAST_DOUBT * distance))
+    return np.asarray((1 - sine) ** 2 * (2 + sine) / 2)
 
 
 def _chance_wrong(

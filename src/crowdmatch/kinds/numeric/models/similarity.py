@@ -74,6 +74,11 @@ class NumberSimilarity(Similarity[NumberProblem]):
         repeats = np.bincount(problem.user[is_repeat], minlength=problem.n_users)
         usual = is_repeat.mean() * (is_repeat.mean() < COMMON_REPEATS) * np.bincount(problem.user)
         may_copy = (repeats >= LEAST_REPEATS) & (repeats > UNUSUAL * usual)
+        # Precise users repeat everyone by chance, but copiers repeat one another.
+        rows = np.flatnonzero(is_repeat & may_copy[problem.user])
+        tie = self.ties.of_answer[rows]
+        among_them = problem.user[rows[np.bincount(tie)[tie] > 1]]
+        may_copy &= np.bincount(among_them, minlength=problem.n_users) >= LEAST_REPEATS
         if may_copy.sum() < 2:
             return []
         tasks = np.flatnonzero(np.bincount(problem.task[may_copy[problem.user]]))
