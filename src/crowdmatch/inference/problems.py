@@ -33,7 +33,7 @@ class _Columns:
         self.of_task = np.column_stack([tasks["category"], tasks["kind"].to_physical()])
         """Per task, its category and kind."""
         attributes = snapshot.attributes.rename(lambda name: ATTRIBUTE + name)
-        self.values, self.tasks = snapshot.values, tasks.hstack(attributes.get_columns()).lazy()
+        self.values, self.tasks = snapshot.values, tasks.hstack(attributes.get_columns())
         self.n_users = snapshot.users.height
         self.category_names = snapshot.categories.to_list()
         self.user = answers["user"].to_numpy()
@@ -85,8 +85,10 @@ class _Columns:
             platform_user=users.astype(np.int32),
             category=self.category_names[category],
         )
-        kind, rows = every_kind()[kind_code], self.tasks.select(pl.all().gather(tasks))
-        coded = Coded(problem, value, values, option_starts, options, rows)
+        kind = every_kind()[kind_code]
+        coded = Coded(
+            problem, value, values, option_starts, options, lambda name: self.tasks[name][tasks]
+        )
         return Group(category, kind, tasks, answers, kind.problem(coded))
 
     def _renumbered(self, *columns: Codes) -> tuple[pl.DataFrame, list[Codes]]:
@@ -95,8 +97,11 @@ class _Columns:
         codes -= NO_VALUE
         used, place, _ = compact(codes, self.values.height + 1)
         place += NO_VALUE
+        used = used[1:] + NO_VALUE
+        is_run = len(used) and used[-1] - used[0] < len(used)  # A slice is far quicker.
+        values = self.values.slice(used[0], len(used)) if is_run else self.values[used]
         ends = np.cumsum([len(column) for column in columns])
-        return self.values[used[1:] + NO_VALUE], np.split(place, ends)[:-1]
+        return values, np.split(place, ends)[:-1]
 
     def _completion(self, category: int, users: NDArray[np.int64]) -> Floats:
         ratio = np.ones(self.n_users)

@@ -1,6 +1,7 @@
 """The tables that say what each task's result is, and how its answers led there."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -35,14 +36,16 @@ def truths_table(snapshot: Snapshot, fitted: Sequence[FittedGroup]) -> pl.DataFr
 
 def _results(group: FittedGroup) -> pl.DataFrame:
     problem, fit = group.problem, group.fit
-    columns: dict[str, object] = {
+    columns: dict[str, Any] = {
         "task": group.tasks,
         "answers": np.diff(problem.starts),
         "difficulty": fit.difficulty,
         "settled": fit.settled,
         "follows_expert": problem.has_expert & (fit.result == problem.expert),
     }
-    return pl.DataFrame(columns | group.kind.results(problem, fit))
+    # From a dict, Polars starts threads, which is most of the cost in a small category.
+    columns |= group.kind.results(problem, fit)
+    return pl.DataFrame([pl.Series(name, cells) for name, cells in columns.items()])
 
 
 def _sources(snapshot: Snapshot, results: pl.DataFrame) -> pl.Series:

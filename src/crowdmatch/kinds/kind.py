@@ -35,8 +35,8 @@ class Coded(NamedTuple):
     option_starts: Counts
     options: Codes
     """Task j declares `options[option_starts[j]:option_starts[j + 1]]`, in that order."""
-    tasks: pl.LazyFrame
-    """Row `task`: the snapshot's columns, and each attribute as `attribute:<name>`."""
+    task_column: Callable[[str], pl.Series]
+    """Per task, a column of the snapshot's tasks, or an attribute as `attribute:<name>`."""
 
 
 class Kind(ABC, Generic[ItsProblem, ItsFit]):

@@ -60,7 +60,7 @@ class Bearing(Kind):
         return texts.select(key=key, label=pl.format("{}°", key), fault=fault)
 
     def problem(self, coded):
-        sites = coded.tasks.select("attribute:site").collect().to_series().to_numpy()
+        sites = coded.task_column("attribute:site").to_numpy()
         degrees = degrees_in(coded.values["label"]).to_numpy()
         own = {"degrees": degrees, "site": sites[coded.problem.task]}
         return BearingProblem(**vars(LABELS.problem(coded)), **own)

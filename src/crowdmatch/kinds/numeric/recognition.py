@@ -24,7 +24,7 @@ NOT_A_READING = r"(?i)^[+-]?(nan|inf|infinity)$"
 def as_number(text: pl.Series) -> pl.Series:
     """Null for anything but a finite number."""
     number = text.cast(pl.Float64, strict=False)
-    return pl.select(pl.when(number.is_finite()).then(number)).to_series()
+    return number.scatter((~number.is_finite()).arg_true(), None) if number.count() else number
 
 
 def holds_numbers(task: pl.Series, text: pl.Series, settings: Settings) -> bool | None:

@@ -2,15 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from threading import Lock
 
 import numpy as np
+from scipy.optimize import minimize
+from threadpoolctl import ThreadpoolController
 
 from crowdmatch.kinds.categorical.models.candidates import Slots
 from crowdmatch.models.arrays import Codes, Counts, Floats
+from crowdmatch.models.sums import totals
 
-MAX_STEPS = 40
-# The search stops when the squared slope, which bounds what is left to gain, falls below this.
+# The search stops when no coefficient's slope is above this.
 TOLERANCE = 1e-2
+# L-BFGS takes dot products from BLAS, whose last bits depend on its threads. The limit on those is
+# the whole process's, so only one fit at a time may hold it.
+_LIBRARIES, _LIMITING = ThreadpoolController(), Lock()
 
 
 @dataclass(frozen=True)
@@ -41,38 +47,21 @@ def fit_softmax(examples: Examples, blocks: Sequence[Entries]) -> list[Floats]:
     seen, feature = np.unique(np.concatenate(features), return_inverse=True)
     slot = np.concatenate([block.slot for block in blocks])
     value = np.concatenate([block.value for block in blocks])
-    design = Entries(slot, feature, value, len(seen))
+
+    def loss(coefficients: Floats) -> tuple[float, Floats]:
+        """Minus the log posterior, and its gradient."""
+        effect = totals(slot, value * coefficients[feature], len(examples.offset))
+        chance = examples.softmax(examples.offset + effect)
+        likelihood = examples.totals(chance * examples.evidence)
+        residual = chance * (examples.evidence / examples.spread(likelihood) - 1)
+        residual *= examples.spread(examples.weight)
+        total = (coefficients**2).sum() / 2 - (examples.weight * np.log(likelihood)).sum()
+        return total, coefficients - totals(feature, value * residual[slot], len(seen))
+
+    with _LIMITING, _LIBRARIES.limit(limits=1, user_api="blas"):
+        best = minimize(
+            loss, np.zeros(len(seen)), jac=True, method="L-BFGS-B", options={"gtol": TOLERANCE}
+        )
     coefficients = np.zeros(ends[-1])
-    coefficients[seen] = _conjugate_gradients(examples, design)
+    coefficients[seen] = best.x
     return np.split(coefficients, ends[1:-1])
-
-
-def _conjugate_gradients(examples: Examples, design: Entries) -> Floats:
-    coefficients, scores = np.zeros(design.n_features), examples.offset
-    direction, last_slope = coefficients, np.ones(design.n_features)
-    weight, best = examples.spread(examples.weight), _loss(examples, coefficients, scores)
-    for _ in range(MAX_STEPS):
-        chance = examples.softmax(scores)
-        surprise = weight * (examples.normalised(chance * examples.evidence) - chance)
-        slope = np.bincount(design.feature, design.value * surprise[design.slot]) - coefficients
-        if (slope**2).sum() < TOLERANCE:
-            break
-        memory = (slope * (slope - last_slope)).sum() / (last_slope**2).sum()
-        direction, last_slope = slope + max(memory, 0) * direction, slope
-        change = np.bincount(design.slot, design.value * direction[design.feature], len(scores))
-        centred = change - examples.spread(examples.totals(chance * change))
-        curvature = (weight * chance * centred**2).sum() + (direction**2).sum()
-        step = (slope * direction).sum() / curvature
-        # Newton's step can overshoot where a confident guess was wrong.
-        while True:
-            tried = coefficients + step * direction, scores + step * change
-            if not (loss := _loss(examples, *tried)) > best:
-                break
-            step /= 2
-        (coefficients, scores), best = tried, loss
-    return coefficients
-
-
-def _loss(examples: Examples, coefficients: Floats, scores: Floats) -> float:
-    likelihood = examples.totals(examples.softmax(scores) * examples.evidence)
-    return float((coefficients**2).sum() / 2 - (examples.weight * np.log(likelihood)).sum())

@@ -54,6 +54,8 @@ def _linked(user: Codes, slot: Codes, task: Codes, is_outvoted: Mask, links: Mas
         shape = (user.max() + 1, column.max() + 1)
         return sparse.csr_array((np.ones(rows.sum()), (user[rows], column[rows])), shape)
 
+    if np.count_nonzero(np.bincount(user[links]) >= LEAST_TOGETHER) < 2:
+        return []
     losers = by_user(links, slot)
     pairs = sparse.triu(losers @ losers.T, 1).tocoo()
     often = pairs.data >= LEAST_TOGETHER
