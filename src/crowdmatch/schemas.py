@@ -312,7 +312,7 @@ CONTRIBUTIONS = _table(
     USER_ID,
     Column("label", TEXT, "the label given"),
     Column("number", NUMBER, "the number given"),
-    Column("weight", pl.Float32(), "its share of the say in this task", True, SHARE),
+    Column("weight", pl.Float32(), "its share of the weight in this task", True, SHARE),
     Column("credit", pl.Float32(), "how right it was, from 0 to 1", True, SHARE),
 )
 OPEN_TASKS = _table(

@@ -44,7 +44,7 @@ class QueuePlace(TypedDict):
     reason: str
 
 
-class Demand(TypedDict):
+class OpenTask(TypedDict):
     needed: int
     offers: int
     expected_answers: float
@@ -62,7 +62,7 @@ class TaskExplanation(TypedDict):
     answers: list[Answer]
     """Those that counted most come first."""
     review_queue: QueuePlace | None
-    open: Demand | None
+    open: OpenTask | None
 
 
 def explain_task(night: Path, task_id: str) -> TaskExplanation:
@@ -88,7 +88,7 @@ def explain_task(night: Path, task_id: str) -> TaskExplanation:
         votes=count_votes(answers),
         answers=records(answers),
         review_queue=_only(QueuePlace, first(queue.filter(task_id=task_id))),
-        open=_only(Demand, demand),
+        open=_only(OpenTask, demand),
     )
 
 

@@ -3,6 +3,8 @@
 Each answer is held against the other answers to its task, so that harder tasks accuse nobody. A
 user's answers are cut at the time that best parts good from bad, and the cut must pass a
 likelihood-ratio test that allows for every user and time having been tried.
+
+    log ratio = sum over both sides of answers * KL(mean credit, what it would be without a change)
 """
 
 from dataclasses import dataclass

@@ -3,8 +3,8 @@
 A task that declares its options has those. Otherwise labels that ever meet in a task form a set,
 whose regular labels are a menu: yes/no tasks never get `cat`. A stray label, such as a typo, is a
 candidate only where it was given. When there are too many labels for a menu, as with place names,
-or just one, the task has the labels given for it and one more slot, which stands for every label
-that nobody named.
+or just one, the task has the labels given for it and one more candidate, which stands for every
+label that nobody named.
 """
 
 from dataclasses import dataclass
@@ -24,14 +24,13 @@ LARGEST_MENU = 20
 # A label is regular if it has this share of its set's answers, or was seconded this often. A
 # set's regular labels are its menu if they cover enough of those answers.
 REGULAR_SHARE, REGULAR_SECONDS, MENU_COVER = 0.01, 3, 0.8
-NO_SLOT = -1
 # In log odds, no label falls so far behind that gold could not revive it.
 LEAST_SCORE = -200.0
 
 
 @dataclass(frozen=True)
-class Slots:
-    """A slot is one label of one task. Task j's slots are `starts[j]:starts[j + 1]`."""
+class TaskLabels:
+    """A candidate is one label of one task. Task j's are `starts[j]:starts[j + 1]`."""
 
     starts: Counts
 
@@ -42,30 +41,30 @@ class Slots:
     def spread(self, per_task: Floats) -> Floats:
         return np.repeat(per_task, self.sizes)
 
-    def totals(self, per_slot: Floats) -> Floats:
-        return _reduce(self.starts, per_slot, False)
+    def totals(self, values: Floats) -> Floats:
+        return _reduce(self.starts, values, False)
 
-    def in_task(self, per_slot: Floats) -> Floats:
-        """Per slot, its task's total."""
-        return self.spread(self.totals(per_slot))
+    def in_task(self, values: Floats) -> Floats:
+        """Per candidate, its task's total."""
+        return self.spread(self.totals(values))
 
-    def count(self, per_slot: Mask) -> Floats:
-        return self.totals(per_slot.astype(np.float64))
+    def count(self, values: Mask) -> Floats:
+        return self.totals(values.astype(np.float64))
 
-    def highest(self, per_slot: Floats) -> Floats:
-        return _reduce(self.starts, per_slot, True)
+    def highest(self, values: Floats) -> Floats:
+        return _reduce(self.starts, values, True)
 
-    def leads(self, per_slot: Floats) -> Mask:
-        return np.equal(per_slot, self.spread(self.highest(per_slot)))
+    def leads(self, values: Floats) -> Mask:
+        return np.equal(values, self.spread(self.highest(values)))
 
     def plurality(self, votes: Floats) -> Mask:
-        """Per slot: it alone has the most votes in its task."""
+        """Per candidate: it alone has the most votes in its task."""
         leads = self.leads(votes) & (votes > 0)
         return np.asarray(leads & (self.spread(self.count(leads)) == 1))
 
-    def normalised(self, per_slot: Floats) -> Floats:
-        total = self.in_task(per_slot)
-        return np.divide(per_slot, total, out=total)
+    def normalised(self, values: Floats) -> Floats:
+        total = self.in_task(values)
+        return np.divide(values, total, out=total)
 
     def softmax(self, scores: Floats) -> Floats:
         behind = scores - self.spread(self.highest(scores))
@@ -85,14 +84,14 @@ def _reduce(starts: Counts, values: Floats, by_maximum: bool) -> Floats:
 
 
 @dataclass(frozen=True)
-class Candidates(Slots):
+class Candidates(TaskLabels):
     label: Codes
-    """Per slot. It is `unnamed` in the slot for labels that nobody named."""
+    """Per candidate. It is `unnamed` in the one for labels that nobody named."""
     unnamed: int
     chosen: Codes
-    """Per answer, its slot."""
+    """Per answer, its candidate."""
     gold: Codes
-    """Per task, a slot or `NO_SLOT`."""
+    """Per task, a candidate or `NO_VALUE`."""
     review: Codes
     menu: Codes
     """Per task, the number of the set whose menu it has and no more, or `NO_VALUE`."""
@@ -110,24 +109,24 @@ class Candidates(Slots):
         return float(np.mean(1 / (self.rivals + 1)))
 
     def copies(self) -> Floats:
-        """Per slot, the labels that it stands for: more than 1 for the rest of a long list."""
+        """Per candidate, the labels that it stands for: more than 1 for the rest of a long list."""
         copies = np.ones(len(self.label))
         copies[self.starts[1:] - 1] += np.maximum(self.declared - self.sizes, 0)
         return copies
 
     @cached_property
     def is_open(self) -> Mask:
-        """Per task: its last slot stands for the labels that nobody named."""
+        """Per task: its last candidate stands for the labels that nobody named."""
         return np.equal(self.label[self.starts[1:] - 1], self.unnamed)
 
     @cached_property
     def expert(self) -> Codes:
-        """Per task, the slot of its gold or review, or `NO_SLOT`."""
+        """Per task, the candidate of its gold or review, or `NO_VALUE`."""
         return np.maximum(self.gold, self.review)
 
     @cached_property
     def has_expert(self) -> Mask:
-        return np.not_equal(self.expert, NO_SLOT)
+        return np.not_equal(self.expert, NO_VALUE)
 
     @cached_property
     def votes(self) -> Floats:
@@ -137,14 +136,14 @@ class Candidates(Slots):
         return totals(self.chosen, weight, len(self.label))
 
     def expert_evidence(self, review_accuracy: float | None) -> Floats:
-        """Per slot, how likely its task's gold or review is. None leaves the reviews out."""
+        """Per candidate, how likely its task's gold or review is. None leaves the reviews out."""
         evidence = np.ones(len(self.label))
-        for slots, accuracy in ((self.gold, 1.0), (self.review, review_accuracy)):
-            known = slots != NO_SLOT
+        for chosen, accuracy in ((self.gold, 1.0), (self.review, review_accuracy)):
+            known = chosen != NO_VALUE
             if accuracy is not None and known.any():
                 wrong = (1 - accuracy) / self.rivals[known]
                 evidence[np.repeat(known, self.sizes)] = np.repeat(wrong, self.sizes[known])
-                evidence[slots[known]] = accuracy
+                evidence[chosen[known]] = accuracy
         return evidence
 
 
@@ -155,7 +154,7 @@ def find_candidates(problem: LabelProblem) -> Candidates:
     regular = np.flatnonzero(_is_regular(problem, set_of)).astype(np.int32)
     members = regular[np.argsort(set_of[regular], kind="stable")]
     set_starts = np.searchsorted(set_of[members], np.arange(problem.n_labels + 1))
-    starts, label, chosen, gold, review, menu = _fill_slots(
+    starts, label, chosen, gold, review, menu = _list_candidates(
         *given, *declared, set_of, set_starts, members
     )
     n_options = np.diff(problem.option_starts)
@@ -200,7 +199,7 @@ def _seconded(task: Codes, label: Codes, n_labels: int) -> Counts:
 
 
 @kernel
-def _fill_slots(
+def _list_candidates(
     starts: Counts,
     label: Codes,
     gold: Codes,
@@ -213,14 +212,14 @@ def _fill_slots(
 ) -> tuple[Counts, Codes, Codes, Codes, Codes, Codes]:
     n_tasks, unnamed = len(gold), len(set_of)
     room = len(label) + n_tasks * (min(unnamed, LARGEST_MENU) + 2)
-    slot_starts, slot_label = np.empty(n_tasks + 1, np.int64), np.empty(room, np.int32)
+    label_starts, labels = np.empty(n_tasks + 1, np.int64), np.empty(room, np.int32)
     chosen = np.empty(len(label), np.int32)
-    gold_slot, review_slot = np.empty(n_tasks, np.int32), np.empty(n_tasks, np.int32)
+    of_gold, of_review = np.empty(n_tasks, np.int32), np.empty(n_tasks, np.int32)
     menu = np.empty(n_tasks, np.int32)
-    latest_slot = np.full(unnamed, NO_SLOT, np.int32)
+    latest = np.full(unnamed, NO_VALUE, np.int32)
     end = 0
     for task in range(n_tasks):
-        slot_starts[task] = first = end
+        label_starts[task] = first = end
         known = max(gold[task], review[task])
         root = set_of[label[starts[task]] if known == NO_VALUE else known]
         set_size = set_starts[root + 1] - set_starts[root]
@@ -233,21 +232,21 @@ def _fill_slots(
             low, high = set_starts[root], set_starts[root + 1]
         for item in range(low, high):
             code = options[item] if declares else members[item]
-            slot_label[end], latest_slot[code] = code, end
+            labels[end], latest[code] = code, end
             end += 1
         for answer in range(starts[task], starts[task + 1]):
-            if latest_slot[label[answer]] < first:
-                slot_label[end], latest_slot[label[answer]] = label[answer], end
+            if latest[label[answer]] < first:
+                labels[end], latest[label[answer]] = label[answer], end
                 end += 1
-            chosen[answer] = latest_slot[label[answer]]
-        if known != NO_VALUE and latest_slot[known] < first:
-            slot_label[end], latest_slot[known] = known, end
+            chosen[answer] = latest[label[answer]]
+        if known != NO_VALUE and latest[known] < first:
+            labels[end], latest[known] = known, end
             end += 1
         if low == high and end - first != n_options:
-            slot_label[end] = unnamed
+            labels[end] = unnamed
             end += 1
         menu[task] = root if is_menu and high - low == end - first == set_size else NO_VALUE
-        gold_slot[task] = NO_SLOT if gold[task] == NO_VALUE else latest_slot[known]
-        review_slot[task] = NO_SLOT if review[task] == NO_VALUE else latest_slot[known]
-    slot_starts[n_tasks] = end
-    return slot_starts, slot_label[:end], chosen, gold_slot, review_slot, menu
+        of_gold[task] = NO_VALUE if gold[task] == NO_VALUE else latest[known]
+        of_review[task] = NO_VALUE if review[task] == NO_VALUE else latest[known]
+    label_starts[n_tasks] = end
+    return label_starts, labels[:end], chosen, of_gold, of_review, menu

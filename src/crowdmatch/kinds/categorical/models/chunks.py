@@ -1,4 +1,7 @@
-"""Cut a large problem's tasks into chunks that do not depend on the number of threads."""
+"""Cut a large problem's tasks into chunks that do not depend on the number of threads.
+
+A night's steps have one thread each, and start no pool. `infer` on one large category does.
+"""
 
 from collections.abc import Callable
 from itertools import pairwise

@@ -1,5 +1,7 @@
 """Dawid and Skene (1979): each user has a confusion matrix, fitted by EM from the vote.
 
+    P(task j is z | answers) is proportional to p[z] * product over its users of pi_u[answer | z]
+
 Gold fixes a task's label, and a review is evidence that is right `expert_accuracy` of the time.
 On tasks outside the category's common menus a user has one accuracy in place of a matrix.
 """
@@ -11,8 +13,8 @@ from functools import partial
 import numpy as np
 
 from crowdmatch.kinds.categorical.models.candidates import LEAST_SCORE, find_candidates
-from crowdmatch.kinds.categorical.models.decode import verdict
-from crowdmatch.kinds.categorical.models.m_step import NO_MATRIX, Counter, Layout, tolerance
+from crowdmatch.kinds.categorical.models.decode import decode
+from crowdmatch.kinds.categorical.models.m_step import NO_MATRIX, Layout, MStep, tolerance
 from crowdmatch.kinds.categorical.models.prefetch import ANSWERS_AHEAD, prefetch
 from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
 from crowdmatch.models.arrays import Floats
@@ -26,26 +28,26 @@ PRIOR_ACCURACY, PRIOR_ANSWERS = 0.7, 0.5
 
 def fit(problem: LabelProblem, settings: Settings) -> LabelFit:
     candidates = find_candidates(problem)
-    counter = Counter(problem, candidates, problem.freshness, settings.thread_count)
+    m_step = MStep(problem, candidates, problem.freshness, settings.thread_count)
     evidence = candidates.expert_evidence(settings.expert_accuracy) * candidates.copies()
     enough = tolerance(problem, TOLERANCE)
     # With nothing counted all users are alike, so the first E step is a vote.
-    tally, chance = counter.nothing(), np.zeros(len(evidence))
+    counts, chance = m_step.nothing(), np.zeros(len(evidence))
     accuracy, class_prior = np.full(problem.n_users, PRIOR_ACCURACY), np.ones(problem.n_labels + 1)
     for _ in range(MAX_STEPS):
-        confusion = counter.confusion(tally, PRIOR_ACCURACY, PRIOR_ANSWERS)
+        confusion = m_step.confusion(counts, PRIOR_ACCURACY, PRIOR_ANSWERS)
         with np.errstate(divide="ignore"):  # Rows that only pad are not read.
             logs = np.log(confusion), np.log(accuracy / (1 - accuracy))
         priors = (candidates.rivals, evidence, class_prior)
-        expect = partial(_expect, counter.layout, *priors, *logs, chance)
-        if converged := sum(counter.chunks.sweep(expect)) <= enough:
+        expect = partial(_expect, m_step.layout, *priors, *logs, chance)
+        if converged := sum(m_step.chunks.sweep(expect)) <= enough:
             break
-        tally = counter.count(chance)
-        accuracy = tally.right + PRIOR_ANSWERS * PRIOR_ACCURACY
-        accuracy /= counter.answered + PRIOR_ANSWERS
-        class_prior = (tally.wins[:, 0] + 1) / (counter.even_wins + 1)
-    weight = np.abs(counter.log_odds(confusion, accuracy, candidates.rivals))
-    return replace(verdict(problem, candidates, chance, weight, settings), converged=converged)
+        counts = m_step.count(chance)
+        accuracy = counts.right + PRIOR_ANSWERS * PRIOR_ACCURACY
+        accuracy /= m_step.answered + PRIOR_ANSWERS
+        class_prior = (counts.wins[:, 0] + 1) / (m_step.even_wins + 1)
+    weight = np.abs(m_step.log_odds(confusion, accuracy, candidates.rivals))
+    return replace(decode(problem, candidates, chance, weight, settings), converged=converged)
 
 
 @kernel
@@ -61,10 +63,10 @@ def _expect(
     high: int,
 ) -> float:
     """The E step, into `chance`. Gives how far the chances moved."""
-    starts, slot_starts, label, matrix, user, chosen, row, _ = layout
-    score, moved = np.empty(slot_starts[high] - slot_starts[low]), 0.0
+    starts, label_starts, label, matrix, user, chosen, row, _ = layout
+    score, moved = np.empty(label_starts[high] - label_starts[low]), 0.0
     for task in range(low, high):
-        first, size = slot_starts[task], slot_starts[task + 1] - slot_starts[task]
+        first, size = label_starts[task], label_starts[task + 1] - label_starts[task]
         if matrix[task] == NO_MATRIX:
             score[:size], log_rivals = 0.0, math.log(rivals[task])
             for answer in range(starts[task], starts[task + 1]):

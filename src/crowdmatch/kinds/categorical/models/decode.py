@@ -12,7 +12,7 @@ from crowdmatch.settings import Settings
 LEAST_DOUBT = 1e-6
 
 
-def verdict(
+def decode(
     problem: LabelProblem,
     candidates: Candidates,
     chance: Floats,
@@ -20,7 +20,7 @@ def verdict(
     settings: Settings,
 ) -> LabelFit:
     """Each task's likeliest named label. Its difficulty is the share of answers that are wrong."""
-    winner, credit, difficulty = _judge(
+    winner, credit, difficulty = _winners(
         problem.starts, candidates.chosen, candidates.starts, candidates.label, candidates.unnamed,
         chance,
     )  # fmt: skip
@@ -37,17 +37,17 @@ def verdict(
 
 
 @kernel
-def _judge(
-    starts: Counts, chosen: Codes, slot_starts: Counts, label: Codes, unnamed: int, chance: Floats
+def _winners(
+    starts: Counts, chosen: Codes, label_starts: Counts, label: Codes, unnamed: int, chance: Floats
 ) -> tuple[Counts, Floats, Floats]:
     n_tasks = len(starts) - 1
     winner, difficulty = np.empty(n_tasks, np.int64), np.empty(n_tasks, np.float64)
     credit = np.empty(len(chosen), np.float64)
     for task in range(n_tasks):
-        best = slot_starts[task]
-        for slot in range(best + 1, slot_starts[task + 1]):
-            if chance[slot] > chance[best] and label[slot] != unnamed:
-                best = slot
+        best = label_starts[task]
+        for item in range(best + 1, label_starts[task + 1]):
+            if chance[item] > chance[best] and label[item] != unnamed:
+                best = item
         wrong = 0.0
         for answer in range(starts[task], starts[task + 1]):
             credit[answer] = min(chance[chosen[answer]], 1.0)

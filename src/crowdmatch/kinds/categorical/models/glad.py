@@ -15,12 +15,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_expit
 
-from crowdmatch.kinds.categorical.models.candidates import NO_SLOT, Candidates, find_candidates
+from crowdmatch.kinds.categorical.models.candidates import Candidates, find_candidates
 from crowdmatch.kinds.categorical.models.chunks import Chunks
-from crowdmatch.kinds.categorical.models.decode import verdict
-from crowdmatch.kinds.categorical.models.glad_steps import STEP_SIZE, Tasks, climb, expect
+from crowdmatch.kinds.categorical.models.decode import decode
+from crowdmatch.kinds.categorical.models.glad_steps import STEP_SIZE, GladData, climb, expect
 from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
 from crowdmatch.models.arrays import Codes, Floats
+from crowdmatch.models.problem import NO_VALUE
 from crowdmatch.settings import Settings
 
 MAX_STEPS = 1000
@@ -31,7 +32,7 @@ LEAST_CLASS_SHARE = 1e-3
 def fit_glad(problem: LabelProblem, settings: Settings) -> LabelFit:
     candidates = find_candidates(problem)
     evidence = candidates.expert_evidence(settings.expert_accuracy)
-    return _fit(problem, candidates, evidence, np.full_like(candidates.review, NO_SLOT), settings)
+    return _fit(problem, candidates, evidence, np.full_like(candidates.review, NO_VALUE), settings)
 
 
 def fit_efusion(problem: LabelProblem, settings: Settings) -> LabelFit:
@@ -56,7 +57,7 @@ def _fit(
     prior = evidence * _class_prior(problem, settings)[candidates.label] * candidates.copies()
     log_prior = np.log(prior, out=np.full_like(prior, -np.inf), where=prior > 0)
     given = (problem.starts, problem.user, candidates.chosen, candidates.starts)
-    tasks = Tasks(*given, np.log(candidates.rivals), log_prior, review, _expert_alpha(settings))
+    tasks = GladData(*given, np.log(candidates.rivals), log_prior, review, _expert_alpha(settings))
     best = _solve(problem, tasks, settings.alpha_mean, settings)
     # EM cannot cross from a crowd that is mostly right to one that is mostly wrong. When experts
     # suggest the second, it is tried too.
@@ -68,13 +69,13 @@ def _fit(
         best = max(
             best, mirrored, key=partial(_log_posterior, problem, candidates, tasks, settings)
         )
-    push = best.alpha[problem.user] / best.beta[problem.task]
-    push += np.log(candidates.rivals)[problem.task]
-    fit = verdict(problem, candidates, best.chance, np.abs(push), settings)
+    log_odds = best.alpha[problem.user] / best.beta[problem.task]
+    log_odds += np.log(candidates.rivals)[problem.task]
+    fit = decode(problem, candidates, best.chance, np.abs(log_odds), settings)
     return replace(fit, expertise=best.alpha, difficulty=best.beta, converged=best.converged)
 
 
-def _solve(problem: LabelProblem, tasks: Tasks, start: float, settings: Settings) -> _Solution:
+def _solve(problem: LabelProblem, tasks: GladData, start: float, settings: Settings) -> _Solution:
     """EM, from an alpha of `start` for everyone."""
     chunks = Chunks(problem, problem.n_users, settings.thread_count)
     alpha = np.full(problem.n_users, float(start))
@@ -103,13 +104,13 @@ def _solve(problem: LabelProblem, tasks: Tasks, start: float, settings: Settings
 def _log_posterior(
     problem: LabelProblem,
     candidates: Candidates,
-    tasks: Tasks,
+    tasks: GladData,
     settings: Settings,
     solution: _Solution,
 ) -> float:
     """Up to a constant, as EM's bound, which is tight once it has converged."""
     alpha, beta, chance, _ = solution
-    reviewed = np.flatnonzero(tasks.review != NO_SLOT)
+    reviewed = np.flatnonzero(tasks.review != NO_VALUE)
     task = np.concatenate([problem.task, reviewed], dtype=np.int64)
     credit = chance[np.append(candidates.chosen, tasks.review[reviewed])]
     logit = np.append(alpha[problem.user], np.full(len(reviewed), tasks.expert_alpha)) / beta[task]
@@ -117,9 +118,9 @@ def _log_posterior(
     answers = (credit * log_expit(logit) + (1 - credit) * if_wrong).sum()
     possible = chance > 0
     labels = (chance[possible] * (tasks.log_prior[possible] - np.log(chance[possible]))).sum()
-    strain = (((alpha - settings.alpha_mean) / settings.alpha_sd) ** 2).sum()
-    strain += (((beta - settings.beta_mean) / settings.beta_sd) ** 2).sum()
-    return float(answers + labels - strain / 2)
+    penalty = (((alpha - settings.alpha_mean) / settings.alpha_sd) ** 2).sum()
+    penalty += (((beta - settings.beta_mean) / settings.beta_sd) ** 2).sum()
+    return float(answers + labels - penalty / 2)
 
 
 def _expert_alpha(settings: Settings) -> float:

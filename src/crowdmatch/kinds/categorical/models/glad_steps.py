@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdmatch.kinds.categorical.models.candidates import NO_SLOT
 from crowdmatch.models.arrays import Codes, Counts, Floats
 from crowdmatch.models.compiled import kernel
+from crowdmatch.models.problem import NO_VALUE
 
 # Alpha and beta move at once, so each goes only part of the way that would suit it alone.
 STEP_SIZE = 0.7
@@ -15,33 +15,35 @@ STEP_SIZE = 0.7
 LONGEST_BETA_STEP, LEAST_BETA = 0.25, 1e-3
 
 
-class Tasks(NamedTuple):
+class GladData(NamedTuple):
     starts: Counts
     user: Codes
     chosen: Codes
-    slot_starts: Counts
+    label_starts: Counts
     log_rivals: Floats
     """Per task."""
     log_prior: Floats
-    """Per slot."""
+    """Per candidate."""
     review: Codes
-    """Per task, the slot that the expert chose."""
+    """Per task, the candidate that the expert chose."""
     expert_alpha: float
 
 
 @kernel
-def expect(tasks: Tasks, alpha: Floats, beta: Floats, chance: Floats, low: int, high: int) -> float:
+def expect(
+    tasks: GladData, alpha: Floats, beta: Floats, chance: Floats, low: int, high: int
+) -> float:
     """The E step, into `chance`. Gives how far the chances moved."""
-    starts, user, chosen, slot_starts, log_rivals, log_prior, review, expert_alpha = tasks
-    score, moved = np.empty(slot_starts[high] - slot_starts[low]), 0.0
+    starts, user, chosen, label_starts, log_rivals, log_prior, review, expert_alpha = tasks
+    score, moved = np.empty(label_starts[high] - label_starts[low]), 0.0
     for task in range(low, high):
-        first, size = slot_starts[task], slot_starts[task + 1] - slot_starts[task]
+        first, size = label_starts[task], label_starts[task + 1] - label_starts[task]
         ease, rivals = 1 / beta[task], log_rivals[task]
         for option in range(size):
             score[option] = log_prior[first + option]
         for answer in range(starts[task], starts[task + 1]):
             score[chosen[answer] - first] += alpha[user[answer]] * ease + rivals
-        if review[task] != NO_SLOT:
+        if review[task] != NO_VALUE:
             score[review[task] - first] += expert_alpha * ease + rivals
         highest, total = score[:size].max(), 0.0
         for option in range(size):
@@ -55,7 +57,7 @@ def expect(tasks: Tasks, alpha: Floats, beta: Floats, chance: Floats, low: int, 
 
 @kernel
 def climb(
-    tasks: Tasks,
+    tasks: GladData,
     alpha: Floats,
     beta: Floats,
     chance: Floats,
@@ -74,7 +76,7 @@ def climb(
     for task in range(low, high):
         ease = 1 / beta[task]
         beta_slope, beta_curvature = (beta_mean - beta[task]) * beta_precision, beta_precision
-        for answer in range(starts[task], starts[task + 1] + (review[task] != NO_SLOT)):
+        for answer in range(starts[task], starts[task + 1] + (review[task] != NO_VALUE)):
             by_expert = answer == starts[task + 1]
             logit = ease * (expert_alpha if by_expert else alpha[user[answer]])
             right = 1 / (1 + math.exp(-logit))

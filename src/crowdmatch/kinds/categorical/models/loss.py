@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from crowdmatch.kinds.categorical.models.candidates import find_candidates
-from crowdmatch.kinds.categorical.models.decode import verdict
+from crowdmatch.kinds.categorical.models.decode import decode
 from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
 from crowdmatch.models import crh, urp
 from crowdmatch.models.arrays import Floats
@@ -44,7 +44,7 @@ class LabelLoss(Loss[LabelProblem]):
                 candidates.weighted_votes(weight) + candidates.spread(usual / candidates.sizes)
             ),
         )
-        fit = verdict(self.problem, candidates, chance, weight, settings)
+        fit = decode(self.problem, candidates, chance, weight, settings)
         return replace(fit, expertise=expertise, converged=descent.converged)
 
 

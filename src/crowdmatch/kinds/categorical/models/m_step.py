@@ -33,9 +33,9 @@ class Layout(NamedTuple):
     """A problem as kernels read it. Unsigned indices spare them a test for negative ones."""
 
     starts: Indices
-    slot_starts: Indices
+    label_starts: Indices
     label: Indices
-    """Per slot."""
+    """Per candidate."""
     matrix: Codes
     """Per task, which of a user's matrices applies, or `NO_MATRIX`."""
     user: Indices
@@ -47,7 +47,7 @@ class Layout(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tally:
+class ExpectedCounts:
     """Expected counts. A state is a true label at one of the model's levels of difficulty."""
 
     cells: Floats
@@ -58,8 +58,8 @@ class Tally:
     """Tasks, by true label and level."""
 
 
-class Counter:
-    """A problem laid out for kernels, and the tallies that they make of it."""
+class MStep:
+    """A problem laid out for kernels, and the expected counts that they make of it."""
 
     def __init__(
         self,
@@ -90,21 +90,21 @@ class Counter:
         self.answered, self.even_wins = np.zeros(problem.n_users), np.zeros(problem.n_labels + 1)
         _prepare(self.layout, self.n_menus, self.width, self.answered, self.even_wins)
 
-    def nothing(self) -> Tally:
+    def nothing(self) -> ExpectedCounts:
         rows = self._problem.n_users * self.n_menus * self.width
-        return Tally(
+        return ExpectedCounts(
             cells=np.zeros((rows, self.width * self._levels)),
             right=np.zeros(self._problem.n_users),
             wins=np.zeros((len(self.even_wins), self._levels)),
         )
 
-    def count(self, belief: Floats) -> Tally:
-        """`belief` is the chance of each state, by slot times levels plus level."""
+    def count(self, belief: Floats) -> ExpectedCounts:
+        """`belief` is the chance of each state, by candidate times levels plus level."""
 
-        def count_chunk(low: int, high: int) -> Tally:
-            tally = self.nothing()
-            _count(self.layout, belief, tally.cells, tally.right, tally.wins, low, high)
-            return tally
+        def count_chunk(low: int, high: int) -> ExpectedCounts:
+            counts = self.nothing()
+            _count(self.layout, belief, counts.cells, counts.right, counts.wins, low, high)
+            return counts
 
         total, *others = self.chunks.sweep(count_chunk)
         for other in others:
@@ -113,15 +113,17 @@ class Counter:
             total.wins[...] += other.wins
         return total
 
-    def margins(self, tally: Tally) -> Floats:
+    def margins(self, counts: ExpectedCounts) -> Floats:
         """By user and menu: the tasks in each state, then for each label the times that it was
         given wrongly, then the times that it could have been."""
         sheets = self._problem.n_users * self.n_menus
         margins = np.zeros((sheets, self.width * (self._levels + 2)))
-        _sum_margins(tally.cells, self.width, self._levels, margins)
+        _sum_margins(counts.cells, self.width, self._levels, margins)
         return margins
 
-    def confusion(self, tally: Tally, accuracy: Floats | float, strength: float) -> Floats:
+    def confusion(
+        self, counts: ExpectedCounts, accuracy: Floats | float, strength: float
+    ) -> Floats:
         """By row and true label, the chance of the row's label, whatever the level.
 
         Each true label starts with `strength` answers of the user's `accuracy`.
@@ -130,10 +132,10 @@ class Counter:
         size, right = self._menu_sizes[:, None, None], np.reshape(accuracy, (-1, 1, 1, 1))
         on_menu = np.arange(self.width)[:, None] < size
         prior = np.where(np.eye(self.width), right, (1 - right) / (size - 1)) * on_menu
-        cells = np.einsum("umgtl->umgt", tally.cells.reshape(*shape, self._levels))
+        cells = np.einsum("umgtl->umgt", counts.cells.reshape(*shape, self._levels))
         cells += strength * prior
         cells /= np.einsum("umgt->umt", cells)[:, :, None, :]
-        return np.reshape(cells, (len(tally.cells), self.width))
+        return np.reshape(cells, (len(counts.cells), self.width))
 
     def log_odds(self, confusion: Floats, accuracy: Floats, rivals: Floats) -> Floats:
         """Per answer, the log odds that it adds to its own label. `rivals` is per task."""
@@ -165,11 +167,11 @@ def _common_menus(
 @kernel
 def _prepare(layout: Layout, n_menus: int, width: int, answered: Floats, even_wins: Floats) -> None:
     """Fill in the rows, each user's answers, and each label's wins if all were as likely."""
-    starts, slot_starts, label, matrix, user, chosen, row, counted = layout
+    starts, label_starts, label, matrix, user, chosen, row, counted = layout
     for task in range(len(matrix)):
-        first, last = slot_starts[task], slot_starts[task + 1]
-        for slot in range(first, last):
-            even_wins[label[slot]] += 1 / (last - first)
+        first, last = label_starts[task], label_starts[task + 1]
+        for candidate in range(first, last):
+            even_wins[label[candidate]] += 1 / (last - first)
         for answer in range(starts[task], starts[task + 1]):
             answered[user[answer]] += counted[answer]
             if matrix[task] != NO_MATRIX:
@@ -181,13 +183,13 @@ def _prepare(layout: Layout, n_menus: int, width: int, answered: Floats, even_wi
 def _count(
     layout: Layout, belief: Floats, cells: Floats, right: Floats, wins: Floats, low: int, high: int
 ) -> None:
-    starts, slot_starts, label, matrix, user, chosen, row, counted = layout
+    starts, label_starts, label, matrix, user, chosen, row, counted = layout
     levels = np.uint32(wins.shape[1])
     for task in range(low, high):
-        first, last = slot_starts[task], slot_starts[task + 1]
+        first, last = label_starts[task], label_starts[task + 1]
         for level in range(levels):
-            for slot in range(first, last):
-                wins[label[slot], level] += belief[slot * levels + np.uint32(level)]
+            for candidate in range(first, last):
+                wins[label[candidate], level] += belief[candidate * levels + np.uint32(level)]
             for answer in range(starts[task], starts[task + 1]):
                 credit = belief[chosen[answer] * levels + np.uint32(level)]
                 right[user[answer]] += counted[answer] * credit
@@ -228,9 +230,9 @@ def _odds(
     high: int,
 ) -> None:
     """How much likelier each answer is if it is right than if it is wrong."""
-    starts, slot_starts, _, matrix, user, chosen, row, _ = layout
+    starts, label_starts, _, matrix, user, chosen, row, _ = layout
     for task in range(low, high):
-        first, size = slot_starts[task], slot_starts[task + 1] - slot_starts[task]
+        first, size = label_starts[task], label_starts[task + 1] - label_starts[task]
         for answer in range(starts[task], starts[task + 1]):
             if matrix[task] == NO_MATRIX:
                 if_right, if_wrong = accuracy[user[answer]], 1 - accuracy[user[answer]]

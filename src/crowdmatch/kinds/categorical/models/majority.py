@@ -1,9 +1,12 @@
-"""The plain vote. Gold and reviews overrule it, and a tie goes to the first candidate."""
+"""The plain vote. Gold and reviews overrule it, and a tie goes to the first candidate.
+
+P(label) = (its votes + 1 / candidates) / (answers + 1)
+"""
 
 import numpy as np
 
 from crowdmatch.kinds.categorical.models.candidates import Candidates, find_candidates
-from crowdmatch.kinds.categorical.models.decode import verdict
+from crowdmatch.kinds.categorical.models.decode import decode
 from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
 from crowdmatch.models.arrays import Floats
 from crowdmatch.settings import Settings
@@ -16,9 +19,9 @@ def fit(problem: LabelProblem, settings: Settings) -> LabelFit:
         candidates.expert_evidence(settings.expert_accuracy),
         vote_shares(candidates),
     )
-    return verdict(problem, candidates, chance, np.ones(len(problem.user)), settings)
+    return decode(problem, candidates, chance, np.ones(len(problem.user)), settings)
 
 
 def vote_shares(candidates: Candidates) -> Floats:
-    """Per slot. One more vote is split among a task's candidates, so that no share is 0 or 1."""
+    """One more vote is split among a task's candidates, so that no share is 0 or 1."""
     return candidates.normalised(candidates.votes + candidates.normalised(candidates.copies()))

@@ -10,13 +10,13 @@ import numpy as np
 
 from crowdmatch.kinds.numeric.models import exact_vote, shared_error
 from crowdmatch.kinds.numeric.models.bounds import among_answers, plausible_centres
-from crowdmatch.kinds.numeric.models.default_answers import earnest_chances
+from crowdmatch.kinds.numeric.models.default_answers import prior_weights
 from crowdmatch.kinds.numeric.models.posterior import Posterior, conclude
 from crowdmatch.kinds.numeric.models.problem import NumberFit, NumberProblem
 from crowdmatch.kinds.numeric.models.ratings import onto_steps, within_ends
 from crowdmatch.kinds.numeric.models.scales import differs, in_scales, task_scales
 from crowdmatch.kinds.numeric.models.similarity import NumberSimilarity
-from crowdmatch.kinds.numeric.models.student_t import fit_crowd
+from crowdmatch.kinds.numeric.models.student_t import fit_student_t
 from crowdmatch.kinds.numeric.models.ties import Ties
 from crowdmatch.kinds.numeric.models.transform import choose_transform
 from crowdmatch.models.arrays import Mask
@@ -33,7 +33,7 @@ def fit(problem: NumberProblem, settings: Settings) -> NumberFit:
 
 def _fit(similarity: NumberSimilarity, settings: Settings) -> NumberFit:
     problem, ties, known = similarity.problem, similarity.ties, similarity.problem.expert
-    prior = earnest_chances(problem, ties)
+    prior = prior_weights(problem, ties)
     ties = ties.weighted(prior)
     # A habit says nothing about how far answers disagree, or how often they coincide.
     earnest = _only(problem, prior > 0.5)
@@ -46,7 +46,7 @@ def _fit(similarity: NumberSimilarity, settings: Settings) -> NumberFit:
     scale = task_scales(earnest, centre)
     score = in_scales(transform.forward(problem.number) - centre[problem.task], scale[problem.task])
     # Agreeing on a number that fits most tasks, such as 0, is no sign of precision.
-    crowd = fit_crowd(problem, score, prior, least_noise=CHEAP_AGREEMENT * chance)
+    crowd = fit_student_t(problem, score, prior, least_noise=CHEAP_AGREEMENT * chance)
     crowd = replace(crowd, value=among_answers(problem, crowd.value, score, centre, scale))
     posterior = shared_error.assume(crowd, centre, scale, transform)
 

@@ -1,4 +1,7 @@
-"""The mean and the median, and the uncertainty of any weighted average."""
+"""The mean and the median, and the uncertainty of any weighted average.
+
+variance of the estimate = s ** 2 * (sum of w ** 2 / (sum of w) ** 2 + SHARED_ERROR)
+"""
 
 import numpy as np
 
@@ -17,17 +20,17 @@ PRIOR_ANSWERS = 3
 
 def fit_mean(problem: NumberProblem, settings: Settings) -> NumberFit:
     weight = np.ones(len(problem.number))
-    posterior = weighted_belief(problem, task_means(problem, problem.number, weight), weight)
+    posterior = weighted_posterior(problem, task_means(problem, problem.number, weight), weight)
     return conclude(problem, posterior, settings)
 
 
 def fit_median(problem: NumberProblem, settings: Settings) -> NumberFit:
     weight = np.ones(len(problem.number))
-    posterior = weighted_belief(problem, task_medians(problem, problem.number), weight)
+    posterior = weighted_posterior(problem, task_medians(problem, problem.number), weight)
     return conclude(problem, posterior, settings)
 
 
-def weighted_belief(problem: NumberProblem, estimate: Floats, weight: Floats) -> Posterior:
+def weighted_posterior(problem: NumberProblem, estimate: Floats, weight: Floats) -> Posterior:
     """The textbook standard error, with each task's noise pooled with the category's."""
     scale = task_scales(problem, task_medians(problem, problem.number))
     squared = in_scales(problem.number - estimate[problem.task], scale[problem.task]) ** 2

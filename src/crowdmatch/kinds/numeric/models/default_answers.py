@@ -25,7 +25,7 @@ LEAST_TOTAL = 0.01
 """A task that has nothing but habits is still worth this much of an answer."""
 
 
-def earnest_chances(problem: NumberProblem, ties: Ties) -> Floats:
+def prior_weights(problem: NumberProblem, ties: Ties) -> Floats:
     """Per answer, the chance that it is no habit. It is never quite 0."""
     favourite = _modes(problem.user, problem.number, problem.n_users)
     if np.isnan(favourite).all():

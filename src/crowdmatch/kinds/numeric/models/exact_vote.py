@@ -2,6 +2,10 @@
 
 No average of 511, 511 and 447 is as good as 511. Such a category shows itself by answers that
 coincide far more often than they come close, and there the numbers are put to a weighted vote.
+
+    odds(x is right) = product over its users of (1 + K a / (1 - a)) / K
+
+Here a is a user's accuracy, and K is `WRONG_ANSWERS`.
 """
 
 import numpy as np

@@ -1,15 +1,17 @@
 """A second opinion on each task, from how its users did on the tasks that an expert answered.
 
 Agreement can mislead: users who copy one another look precise, and the one who is right looks
-noisy. Here a user's bias and noise come from gold and reviews alone. An answer is never judged by
+noisy. Here a user's bias and noise come from gold and reviews alone. An answer is never scored on
 its own task, so those tasks still show how good this opinion is.
+
+    value[j] = sum of w (answer - bias) / sum of w, where w = 1 / (TAIL * noise + residual ** 2)
 """
 
 import numpy as np
 
 from crowdmatch.kinds.numeric.models.problem import NumberProblem
 from crowdmatch.kinds.numeric.models.scales import GROSS
-from crowdmatch.kinds.numeric.models.student_t import TAIL, Crowd
+from crowdmatch.kinds.numeric.models.student_t import TAIL, StudentFit
 from crowdmatch.models.arrays import Floats
 from crowdmatch.models.sums import task_means, totals
 
@@ -19,7 +21,12 @@ ROUNDS = 2
 
 
 def second_opinion(
-    problem: NumberProblem, score: Floats, prior: Floats, crowd: Crowd, truth: Floats, trust: Floats
+    problem: NumberProblem,
+    score: Floats,
+    prior: Floats,
+    crowd: StudentFit,
+    truth: Floats,
+    trust: Floats,
 ) -> tuple[Floats, Floats]:
     """Each task's value and each answer's weight. `truth` counts where `trust` is above 0."""
     counts = trust[problem.task] * prior

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdmatch.kinds.numeric.models.averages import weighted_belief
+from crowdmatch.kinds.numeric.models.averages import weighted_posterior
 from crowdmatch.kinds.numeric.models.posterior import conclude
 from crowdmatch.kinds.numeric.models.problem import NumberFit, NumberProblem
 from crowdmatch.models import crh, urp
@@ -30,7 +30,7 @@ class NumberLoss(Loss[NumberProblem]):
 
     def result(self, descent: Descent, expertise: Floats, settings: Settings) -> NumberFit:
         weights = descent.weights
-        belief = weighted_belief(self.problem, self._means(weights), weights[self.problem.user])
+        belief = weighted_posterior(self.problem, self._means(weights), weights[self.problem.user])
         fit = conclude(self.problem, belief, settings, expertise)
         return replace(fit, converged=descent.converged)
 

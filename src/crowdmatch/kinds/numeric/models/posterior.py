@@ -84,7 +84,7 @@ def conclude(
     estimate = np.where(follows, known, posterior.estimate)
     # Users are charged with a shared error only as far as experts have shown it.
     variance = np.where(follows, 0, np.minimum(error**2, posterior.variance + shown))
-    credit, bias, typical, difficulty = _judge_answers(problem, posterior, estimate, variance)
+    credit, bias, typical, difficulty = _score_answers(problem, posterior, estimate, variance)
     return NumberFit(
         estimate=estimate,
         low=np.where(trusted, known, np.fmin(low, known)),
@@ -133,7 +133,7 @@ def _chance_wrong(
     return wrong
 
 
-def _judge_answers(
+def _score_answers(
     problem: NumberProblem, posterior: Posterior, estimate: Floats, variance: Floats
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Each answer's credit, each user's bias and error, and each task's difficulty."""

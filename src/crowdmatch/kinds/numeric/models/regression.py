@@ -30,7 +30,7 @@ WIDEST = 4.0
 
 
 @dataclass(frozen=True)
-class Form:
+class Regression:
     features: Floats
     """A row per task. The last column is the crowd's value, so its coefficient is a slope."""
     prior_sd: Floats
@@ -44,14 +44,14 @@ class Form:
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Correction:
     correction: Floats
     variance: Floats
     """Per task, of the error that is left."""
     reach: float
     """Standard errors to each end of a 90% interval."""
     coefficients: list[Floats]
-    """Per form, times its weight."""
+    """Per regression, times its weight."""
     converged: bool
 
 
@@ -65,23 +65,25 @@ class _Prediction:
     converged: bool = True
 
 
-def calibrate(forms: Sequence[Form], miss: Floats, trust: Floats, variance: Floats) -> Calibration:
+def calibrate(
+    regressions: Sequence[Regression], miss: Floats, trust: Floats, variance: Floats
+) -> Correction:
     """`miss` is the expert's value less the crowd's, and counts by `trust`."""
     seen = trust > 0
     fitted = [_Prediction(np.zeros(len(miss)), variance, np.zeros(0))]
-    fitted += [_regress(form, miss, trust, variance) for form in forms]
+    fitted += [_regress(regression, miss, trust, variance) for regression in regressions]
     means = np.stack([fit.mean for fit in fitted])
     variances = np.stack([fit.variance for fit in fitted])
     density = _log_density(miss[seen] - means[:, seen], variances[:, seen])
     # The variances were fitted to these tasks too, so one task's worth of their evidence is spent.
     evidence = (trust[seen] * density).sum(axis=1) * (1 - 1 / trust.sum())
-    weight = softmax(evidence + np.log([1, *(form.odds for form in forms)]))
+    weight = softmax(evidence + np.log([1, *(regression.odds for regression in regressions)]))
     # A form that is all but ruled out may still be wild enough to move the average.
     weight[weight < 0.01] = 0
     weight /= weight.sum()
     correction = np.einsum("f,fj->j", weight, means)
     left = np.einsum("f,fj->j", weight, variances + (means - correction) ** 2)
-    return Calibration(
+    return Correction(
         correction,
         left,
         _reach(np.abs(miss - correction)[seen] / np.sqrt(left[seen])),
@@ -90,10 +92,10 @@ def calibrate(forms: Sequence[Form], miss: Floats, trust: Floats, variance: Floa
     )
 
 
-def _regress(form: Form, miss: Floats, trust: Floats, variance: Floats) -> _Prediction:
+def _regress(regression: Regression, miss: Floats, trust: Floats, variance: Floats) -> _Prediction:
     """Variational EM for the coefficients, each task's weight and the variance that is left."""
     seen = trust > 0
-    features = form.features * form.prior_sd
+    features = regression.features * regression.prior_sd
     x, y, counts, own = features[seen], miss[seen], trust[seen], variance[seen]
     typical = float(np.median(own))
 
@@ -102,7 +104,7 @@ def _regress(form: Form, miss: Floats, trust: Floats, variance: Floats) -> _Pred
         total = np.exp(log_total)
         return np.asarray(own * min(total / typical, 1) + max(total - typical, 0))
 
-    expected = log_total = np.log(typical + form.shared)
+    expected = log_total = np.log(typical + regression.shared)
     # Starting from the prior, a far value is an outlier until others bear it out.
     squared = y**2
     converged, before = False, np.zeros(len(y))
@@ -115,10 +117,10 @@ def _regress(form: Form, miss: Floats, trust: Floats, variance: Floats) -> _Pred
         squared = (y - fit) ** 2 + _quadratic(x, covariance)
         # A Newton step, damped so that it never exceeds a factor of e.
         observed, free = (precision * squared).sum() / 2, counts.sum() / 2
-        slope = observed - free - (log_total - expected) / form.leeway**2
-        step = slope / (max(observed, free) + 1 / form.leeway**2)
+        slope = observed - free - (log_total - expected) / regression.leeway**2
+        step = slope / (max(observed, free) + 1 / regression.leeway**2)
         # Most misses may be exactly 0, which does not make the crowd's noise vanish on the rest.
-        least = LEAST_NOISE * typical * (1 + mean[-1] * form.prior_sd[-1]) ** 2
+        least = LEAST_NOISE * typical * (1 + mean[-1] * regression.prior_sd[-1]) ** 2
         step = max(step, np.log(least + typical / FARTHEST**3) - log_total)
         log_total += step
         converged = step**2 + np.mean(precision * (fit - before) ** 2) < TOLERANCE**2
@@ -131,7 +133,7 @@ def _regress(form: Form, miss: Floats, trust: Floats, variance: Floats) -> _Pred
     predicted[seen] = y - (y - fit) / rest
     unsure[seen] /= rest
     return _Prediction(
-        predicted, left(variance, log_total) + unsure, mean * form.prior_sd, converged
+        predicted, left(variance, log_total) + unsure, mean * regression.prior_sd, converged
     )
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from crowdmatch.kinds.numeric.models.gold_weights import second_opinion
 from crowdmatch.kinds.numeric.models.posterior import TAIL, Posterior
 from crowdmatch.kinds.numeric.models.problem import NumberProblem
-from crowdmatch.kinds.numeric.models.regression import Form, calibrate
+from crowdmatch.kinds.numeric.models.regression import Regression, calibrate
 from crowdmatch.kinds.numeric.models.scales import FARTHEST, GROSS, in_scales
-from crowdmatch.kinds.numeric.models.student_t import Crowd
+from crowdmatch.kinds.numeric.models.student_t import StudentFit
 from crowdmatch.kinds.numeric.models.transform import IDENTITY, Transform
 from crowdmatch.models.arrays import Floats, Mask
 from crowdmatch.models.sums import freshness, task_means, totals
@@ -34,7 +34,7 @@ OVERTURNED = 2.0
 """A typical correction of this many standard deviations of the answers needs a look."""
 
 
-def assume(crowd: Crowd, centre: Floats, scale: Floats, transform: Transform) -> Posterior:
+def assume(crowd: StudentFit, centre: Floats, scale: Floats, transform: Transform) -> Posterior:
     """People who differ this much among themselves are, as a whole, about as far from the truth."""
     shared = SHARED_ERROR * crowd.spread
     return Posterior(
@@ -67,7 +67,7 @@ def expert_trust(problem: NumberProblem, settings: Settings) -> Floats:
 def correct(
     problem: NumberProblem,
     posterior: Posterior,
-    crowd: Crowd,
+    crowd: StudentFit,
     score: Floats,
     prior: Floats,
     truth: Floats,
@@ -76,10 +76,10 @@ def correct(
     """`score` and `truth` are the answers' and the experts' distances from each task's median."""
     opinion, opinion_weight = second_opinion(problem, score, prior, crowd, truth, trust)
     mean = task_means(problem, np.clip(score, -GROSS, GROSS), prior)
-    forms = _forms(
+    regressions = _regressions(
         problem, posterior, crowd, trust > 0, [opinion - crowd.value, mean - crowd.value]
     )
-    found = calibrate(forms, truth - crowd.value, trust, crowd.variance)
+    found = calibrate(regressions, truth - crowd.value, trust, crowd.variance)
     estimate = posterior.estimate + posterior.scale * found.correction
     variance = np.minimum(posterior.variance, found.variance)
     part = np.clip(found.coefficients[0][0], 0, 1)
@@ -96,9 +96,13 @@ def correct(
     )
 
 
-def _forms(
-    problem: NumberProblem, posterior: Posterior, crowd: Crowd, seen: Mask, opinions: list[Floats]
-) -> list[Form]:
+def _regressions(
+    problem: NumberProblem,
+    posterior: Posterior,
+    crowd: StudentFit,
+    seen: Mask,
+    opinions: list[Floats],
+) -> list[Regression]:
     """A bias about as large as the answers' spread, and a change of unit of any size."""
     answered = np.diff(problem.starts) > 0
     scale, estimate = posterior.scale, posterior.estimate
@@ -115,7 +119,7 @@ def _forms(
     slope = offset / max(offset, np.sqrt(np.mean(level[answered] ** 2)))
     unexplained = UNEXPLAINED * posterior.assumed
     doubt = min(float(seen.sum()) / ENOUGH_TASKS, 1.0) ** 2
-    bias = Form(
+    bias = Regression(
         features=np.stack([*opinions, np.ones(len(level)), level], axis=1),
         prior_sd=np.array([BLEND, BLEND, offset, slope]),
         shared=unexplained,
@@ -127,7 +131,7 @@ def _forms(
         return [bias]
     # Among logarithms a unit is an offset, and a slope would only magnify the crowd's blunders.
     line = estimate if posterior.transform is IDENTITY else usual
-    other_unit = Form(
+    other_unit = Regression(
         features=np.stack([unit, in_scales(line - middle, scale)], axis=1),
         prior_sd=np.full(2, FARTHEST),
         shared=unexplained,

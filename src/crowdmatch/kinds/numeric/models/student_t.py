@@ -33,7 +33,7 @@ LEAST_NOISE, MOST_NOISE = 1e-6, 3.0
 
 
 @dataclass(frozen=True)
-class Crowd:
+class StudentFit:
     value: Floats
     variance: Floats
     """Per task, of `value`."""
@@ -53,7 +53,9 @@ class _Biases:
     among_users: float
 
 
-def fit_crowd(problem: NumberProblem, score: Floats, prior: Floats, least_noise: float) -> Crowd:
+def fit_student_t(
+    problem: NumberProblem, score: Floats, prior: Floats, least_noise: float
+) -> StudentFit:
     """`score` is each answer's distance from its task's median, and `prior` its prior weight."""
     fresh, weight = freshness(problem), np.empty(len(score))
     value, variance = np.zeros(problem.n_tasks), np.zeros(problem.n_tasks)
@@ -76,7 +78,7 @@ def fit_crowd(problem: NumberProblem, score: Floats, prior: Floats, least_noise:
             break
     miss = score - biases.mean[problem.user] - value[problem.task]
     spread = max(min(noise, before * growth), LEAST_NOISE) + biases.among_users
-    return Crowd(
+    return StudentFit(
         value, variance * _discord(problem, miss, weight), weight, noise, spread, converged
     )
 

@@ -1,6 +1,6 @@
 """The default for labels.
 
-Several forms of one crowd model are fitted from the vote, and averaged by how well they predict
+Several variants of one crowd model are fitted from the vote, and averaged by how well they predict
 held-out tasks. Confidence is then held back for errors that users share, gold and reviews correct
 what is left, and a result that strays from the vote without support gives way to it.
 """
@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdmatch.kinds.categorical.models.auto.averaging import average_forms
-from crowdmatch.kinds.categorical.models.auto.cvb import CrowdModel, Posterior
+from crowdmatch.kinds.categorical.models.auto.averaging import average_variants
+from crowdmatch.kinds.categorical.models.auto.cvb import CrowdModel, LabelPosterior
 from crowdmatch.kinds.categorical.models.auto.stacking import correct
 from crowdmatch.kinds.categorical.models.auto.start import (
     checked_vote,
@@ -24,7 +24,7 @@ from crowdmatch.kinds.categorical.models.auto.vote_fallback import (
     without_foreign_checks,
 )
 from crowdmatch.kinds.categorical.models.candidates import Candidates
-from crowdmatch.kinds.categorical.models.decode import verdict
+from crowdmatch.kinds.categorical.models.decode import decode
 from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
 from crowdmatch.kinds.categorical.models.similarity import LabelSimilarity
 from crowdmatch.models.arrays import Floats
@@ -43,7 +43,7 @@ def _fit(similarity: LabelSimilarity, settings: Settings) -> LabelFit:
     is_checked = candidates.has_expert.any()
     varies = ~similarity.is_constant[problem.user]
     model = CrowdModel(problem, candidates, varies, evidence, settings.thread_count)
-    posterior = average_forms(problem, candidates, model, first_vote(candidates, varies))
+    posterior = average_variants(problem, candidates, model, first_vote(candidates, varies))
     if is_checked:
         posterior = _side_with_experts(problem, candidates, evidence, model, posterior)
     correlation = error_correlation(problem, candidates, posterior.chance)
@@ -54,7 +54,7 @@ def _fit(similarity: LabelSimilarity, settings: Settings) -> LabelFit:
     posterior, warnings = check_against_vote(candidates, posterior, model)
     chance = favour_given(candidates, posterior.chance)
     chance = candidates.normalised(chance * as_given.expert_evidence(settings.expert_accuracy))
-    fitted = verdict(problem, as_given, chance, np.abs(posterior.log_odds), settings)
+    fitted = decode(problem, as_given, chance, np.abs(posterior.log_odds), settings)
     return replace(fitted, converged=posterior.converged, warnings=misspelt + warnings)
 
 
@@ -63,13 +63,13 @@ def _side_with_experts(
     candidates: Candidates,
     evidence: Floats,
     model: CrowdModel,
-    posterior: Posterior,
-) -> Posterior:
+    posterior: LabelPosterior,
+) -> LabelPosterior:
     """EM keeps to the side that it starts on, so experts who favour another get their own start."""
     start, log_odds = checked_vote(problem, candidates, evidence)
     if not is_better_on_checks(candidates, start, posterior.chance):
         return posterior
-    other = average_forms(problem, candidates, model, start)
+    other = average_variants(problem, candidates, model, start)
     # Many users who are wrong together can draw EM back, and then the start itself is better.
     if is_better_on_checks(candidates, start, other.chance):
         return replace(other, chance=start, log_odds=log_odds)

@@ -1,4 +1,4 @@
-"""Average the forms of the crowd model, each weighted by its likelihood on held-out tasks."""
+"""Average the variants of the crowd model, each weighted by its likelihood on held-out tasks."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from crowdmatch.kinds.categorical.models.auto.cvb import (
     LEVELS,
     ONE_COIN,
     CrowdModel,
-    Posterior,
+    LabelPosterior,
 )
 from crowdmatch.kinds.categorical.models.auto.start import without_noise
 from crowdmatch.kinds.categorical.models.auto.tempering import error_correlation
@@ -18,7 +18,7 @@ from crowdmatch.kinds.categorical.models.candidates import LARGEST_MENU, Candida
 from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Floats
 
-# The simplest form keeps this weight, since predicting answers is not quite predicting truths.
+# The simplest variant keeps this weight, since predicting answers is not quite predicting truths.
 SIMPLE_WEIGHT = 0.1
 # A user's counts echo back through the other tasks, which flatters a matrix by these nats a user.
 ECHO = 0.1
@@ -29,11 +29,11 @@ LEAST_CORRELATION = 0.01
 KEPT_SHARE, FEW_TASKS = 0.4, 5
 
 
-def average_forms(
+def average_variants(
     problem: LabelProblem, candidates: Candidates, model: CrowdModel, start: Floats
-) -> Posterior:
-    def score(fit: Posterior) -> float:
-        return fit.likelihood - ECHO * problem.n_users * fit.form.detailed
+) -> LabelPosterior:
+    def score(fit: LabelPosterior) -> float:
+        return fit.likelihood - ECHO * problem.n_users * fit.variant.detailed
 
     # A rare label that starts out common would keep the hard tasks of the others.
     sparing = without_noise(candidates, start)
@@ -56,7 +56,7 @@ def average_forms(
     return replace(fits[int(weights.argmax())], chance=chance, log_odds=log_odds)
 
 
-def _users_alike(problem: LabelProblem, model: CrowdModel, best: Posterior) -> Posterior:
+def _users_alike(problem: LabelProblem, model: CrowdModel, best: LabelPosterior) -> LabelPosterior:
     """One matrix for everybody, for the labels of `best`. Left to run, it would invent others."""
     # A task's other answers now stay in the counts, which flatters each cell by about so much.
     others = max(len(problem.user) / problem.n_tasks - 1, 0)

@@ -28,7 +28,7 @@ class Collisions:
     def rivals(self, belief: Floats) -> float:
         """One over the chance that two wrong answers to a task are the same.
 
-        `belief` is per slot, or per slot and level.
+        `belief` is per candidate, or per candidate and level.
         """
         chance = np.einsum("sl->s", belief.reshape(len(self._pairs), -1))
         return float(((chance * self._pairs).sum() + 1) / ((chance * self._alike).sum() + 1))

@@ -7,10 +7,10 @@ at a rate g_u[l], a habit that is drawn toward even errors. The level scales the
     P(u says l | z, d) ~ Dirichlet(ROW_PRIOR * m[. | z, d])
 
 So with few answers a user is one accuracy, with more a habit too, and with many a Dawid-Skene
-matrix for each level. The one-coin form keeps only the accuracy.
+matrix for each level. The one-coin variant keeps only the accuracy.
 
-A task is judged by counts that leave its own answers out. So no answer vouches for itself, and
-the likelihood is that of held-out tasks, by which forms and starts can be compared.
+A task is inferred from counts that leave its own answers out. So no answer vouches for itself,
+and the likelihood is that of held-out tasks, by which variants and starts can be compared.
 """
 
 import math
@@ -22,9 +22,21 @@ import numpy as np
 from scipy.special import expit, logit
 
 from crowdmatch.kinds.categorical.models.auto.collisions import Collisions
-from crowdmatch.kinds.categorical.models.auto.e_step import ROW_PRIOR, Ease, Tasks, Users, expect
+from crowdmatch.kinds.categorical.models.auto.e_step import (
+    ROW_PRIOR,
+    Ease,
+    TaskPriors,
+    UserCounts,
+    expect,
+)
 from crowdmatch.kinds.categorical.models.candidates import Candidates
-from crowdmatch.kinds.categorical.models.m_step import NO_MATRIX, Counter, Layout, Tally, tolerance
+from crowdmatch.kinds.categorical.models.m_step import (
+    NO_MATRIX,
+    ExpectedCounts,
+    Layout,
+    MStep,
+    tolerance,
+)
 from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Floats, Mask
 from crowdmatch.models.sums import freshness, totals
@@ -41,7 +53,7 @@ SHARE_SHARPNESS, HARDEST_SHARE = 10.0, 0.4
 
 
 @dataclass(frozen=True)
-class Form:
+class Variant:
     habit_prior: float | None = None
     """The strength, in answers, of the prior that a user's errors are even. None makes it so, and
     leaves out confusion matrices too."""
@@ -56,17 +68,17 @@ class Form:
         return self.habit_prior is not None
 
 
-ONE_COIN = Form(class_prior=20.0)
-CONFUSION = Form(habit_prior=10.0, class_prior=5.0)
+ONE_COIN = Variant(class_prior=20.0)
+CONFUSION = Variant(habit_prior=10.0, class_prior=5.0)
 # Left to run, levels drift away from their labels for the last scraps of likelihood.
-LEVELS = Form(habit_prior=50.0, ease=(1 / math.e, 1.0, math.e), least_gain=1e-4)
+LEVELS = Variant(habit_prior=50.0, ease=(1 / math.e, 1.0, math.e), least_gain=1e-4)
 
 
 @dataclass(frozen=True)
-class Posterior:
-    form: Form
+class LabelPosterior:
+    variant: Variant
     chance: Floats
-    """Per slot, from the crowd's answers alone."""
+    """Per candidate, from the crowd's answers alone."""
     log_odds: Floats
     """Per answer, what it adds to its own label."""
     likelihood: float
@@ -83,7 +95,7 @@ class CrowdModel:
         evidence: Floats,
         threads: int,
     ) -> None:
-        """`varies` is, per answer, that its user is not constant. `evidence` is, per slot, how
+        """`varies` is, per answer, that its user is not constant. `evidence` is, per candidate, how
         likely the expert's label would be if that were true."""
         self._problem, self._candidates, self._evidence = problem, candidates, evidence
         # An answer says something about its user only when there is another to hold it against.
@@ -102,54 +114,56 @@ class CrowdModel:
         pooled._problem = replace(problem, user=user, platform_user=platform_user, prior=None)
         return pooled
 
-    def fit(self, form: Form, start: Floats, steps: int | None = None) -> Posterior:
-        """`start` is a first guess at each slot's chance."""
-        problem, candidates, levels = self._problem, self._candidates, len(form.ease)
-        counter = Counter(problem, candidates, self._counted, self._threads, levels, form.detailed)
-        repeats = _Repeats(problem, counter.layout, form)
+    def fit(self, variant: Variant, start: Floats, steps: int | None = None) -> LabelPosterior:
+        """`start` is a first guess at each candidate's chance."""
+        problem, candidates, levels = self._problem, self._candidates, len(variant.ease)
+        m_step = MStep(problem, candidates, self._counted, self._threads, levels, variant.detailed)
+        repeats = _Repeats(problem, m_step.layout, variant)
         chance = candidates.normalised(start)
         belief = candidates.normalised(chance * self._evidence)
         belief = _split_into_levels(candidates, levels, belief)
         enough, likelihood = tolerance(problem, TOLERANCE), -math.inf
         for _ in range(steps or MAX_STEPS):
-            tally, before = counter.count(belief), likelihood
-            users = Users(
-                right=tally.right + USER_PRIOR * self._expected_accuracy(counter, tally),
-                answered=counter.answered + USER_PRIOR,
-                cells=tally.cells,
-                margins=counter.margins(tally),
+            counts, before = m_step.count(belief), likelihood
+            users = UserCounts(
+                right=counts.right + USER_PRIOR * self._expected_accuracy(m_step, counts),
+                answered=m_step.answered + USER_PRIOR,
+                cells=counts.cells,
+                margins=m_step.margins(counts),
                 repeats=repeats.count(belief),
-                n_menus=counter.n_menus,
-                habit_prior=form.habit_prior or 0.0,
+                n_menus=m_step.n_menus,
+                habit_prior=variant.habit_prior or 0.0,
             )
-            tasks = self._tasks(form, counter, tally, belief)
-            step = partial(expect, counter.layout, users, tasks, form.ease, belief, chance)
-            moved, likelihood = map(sum, zip(*counter.chunks.sweep(step), strict=True))
+            tasks = self._tasks(variant, m_step, counts, belief)
+            step = partial(expect, m_step.layout, users, tasks, variant.ease, belief, chance)
+            moved, likelihood = map(sum, zip(*m_step.chunks.sweep(step), strict=True))
             if self._collisions:
                 likelihood += self._collisions.log_namings(tasks.rivals[self._collisions.tasks][0])
             gain = (likelihood - before) / max(len(problem.user), 1)
-            if converged := moved <= enough or gain < form.least_gain:
+            if converged := moved <= enough or gain < variant.least_gain:
                 break
         accuracy = users.right / users.answered
-        confusion = counter.confusion(tally, accuracy, ROW_PRIOR)
-        log_odds = counter.log_odds(confusion, accuracy, tasks.rivals)
-        return Posterior(form, chance, log_odds, likelihood, converged)
+        confusion = m_step.confusion(counts, accuracy, ROW_PRIOR)
+        log_odds = m_step.log_odds(confusion, accuracy, tasks.rivals)
+        return LabelPosterior(variant, chance, log_odds, likelihood, converged)
 
-    def _tasks(self, form: Form, counter: Counter, tally: Tally, belief: Floats) -> Tasks:
+    def _tasks(
+        self, variant: Variant, m_step: MStep, counts: ExpectedCounts, belief: Floats
+    ) -> TaskPriors:
         candidates, rivals = self._candidates, self._candidates.rivals
         if self._collisions:  # A task without a menu does not say how many wrong labels there are.
             rivals = np.where(self._collisions.tasks, self._collisions.rivals(belief), rivals)
-        wins = tally.wins + form.class_prior
-        even_wins = counter.even_wins + form.class_prior * len(form.ease)
-        priors = (wins, tally.wins.sum(axis=0) + 1, even_wins, self._has_prior)
-        return Tasks(*priors, candidates.is_open, rivals, self._evidence)
+        wins = counts.wins + variant.class_prior
+        even_wins = m_step.even_wins + variant.class_prior * len(variant.ease)
+        priors = (wins, counts.wins.sum(axis=0) + 1, even_wins, self._has_prior)
+        return TaskPriors(*priors, candidates.is_open, rivals, self._evidence)
 
-    def _expected_accuracy(self, counter: Counter, tally: Tally) -> Floats | float:
+    def _expected_accuracy(self, m_step: MStep, counts: ExpectedCounts) -> Floats | float:
         """What to expect of a user before any answer here: the crowd's mean, and their record."""
         # The mean is over users, so that a few who answer a great deal do not speak for newcomers.
-        weight = 1 / (counter.answered + USER_PRIOR)
-        right = float((weight * tally.right).sum()) + PRIOR_USERS * PRIOR_ACCURACY
-        mean = right / (float((weight * counter.answered).sum()) + PRIOR_USERS)
+        weight = 1 / (m_step.answered + USER_PRIOR)
+        right = float((weight * counts.right).sum()) + PRIOR_USERS * PRIOR_ACCURACY
+        mean = right / (float((weight * m_step.answered).sum()) + PRIOR_USERS)
         guessing, prior = self._candidates.guessing, self._problem.prior
         mean = max(mean, guessing + LEAST_KNOWLEDGE * (1 - guessing))
         return mean if prior is None else np.asarray(expit(logit(mean) + prior))
@@ -158,12 +172,14 @@ class CrowdModel:
 class _Repeats:
     """Habits on tasks without a matrix. An answer's row there is its pair of user and label."""
 
-    def __init__(self, problem: LabelProblem, layout: Layout, form: Form) -> None:
-        outside = np.repeat(form.detailed & (layout.matrix == NO_MATRIX), np.diff(problem.starts))
+    def __init__(self, problem: LabelProblem, layout: Layout, variant: Variant) -> None:
+        outside = np.repeat(
+            variant.detailed & (layout.matrix == NO_MATRIX), np.diff(problem.starts)
+        )
         pair = problem.user[outside] * np.int64(problem.n_labels) + problem.label[outside]
         layout.row[outside] = self._row = np.unique(pair, return_inverse=True)[1].astype(np.int32)
         self._chosen, self._counted = layout.chosen[outside], layout.counted[outside]
-        self._levels = len(form.ease)
+        self._levels = len(variant.ease)
 
     def count(self, belief: Floats) -> Floats:
         credit = belief.reshape(-1, self._levels)[self._chosen].sum(axis=1)

@@ -1,4 +1,4 @@
-"""The E step of the crowd model: judge each task by counts that leave that task out."""
+"""The E step of the crowd model: infer each task from counts that leave that task out."""
 
 import math
 from typing import NamedTuple
@@ -22,7 +22,7 @@ Ease = tuple[float, ...]
 """Per level, the factor on the odds of a right answer. A tuple, so that its loops unroll."""
 
 
-class Users(NamedTuple):
+class UserCounts(NamedTuple):
     """Expected counts, from the M step."""
 
     right: Floats
@@ -30,14 +30,14 @@ class Users(NamedTuple):
     """With `right`, per user and including the prior."""
     cells: Floats
     margins: Floats
-    """As `Counter.margins` gives them."""
+    """As `MStep.margins` gives them."""
     repeats: Floats
     """On tasks without a matrix, by user and label: the times that it was given wrongly."""
     n_menus: int
     habit_prior: float
 
 
-class Tasks(NamedTuple):
+class TaskPriors(NamedTuple):
     wins: Floats
     """By label and level, and including the prior, as are the next two."""
     level_wins: Floats
@@ -51,8 +51,8 @@ class Tasks(NamedTuple):
 @kernel
 def expect(
     layout: Layout,
-    users: Users,
-    tasks: Tasks,
+    users: UserCounts,
+    tasks: TaskPriors,
     ease: Ease,
     belief: Floats,
     chance: Floats,
@@ -64,21 +64,21 @@ def expect(
     Gives how far the chances moved, and the log likelihood of the answers. It is one long loop
     because passing arrays to a helper for each task costs as much as the arithmetic.
     """
-    starts, slot_starts, label, matrix, user, chosen, row, counted = layout
+    starts, label_starts, label, matrix, user, chosen, row, counted = layout
     right, answered, cells, margins, repeats, n_menus, habit_prior = users
     wins, level_wins, even_wins, has_prior, is_open, rivals, evidence = tasks
     levels, moved, likelihood = np.uint32(len(ease)), 0.0, 0.0
-    room, width = (slot_starts[high] - slot_starts[low]) * levels, cells.shape[1] // levels
+    room, width = (label_starts[high] - label_starts[low]) * levels, cells.shape[1] // levels
     # A state's weight is `joint` over `below`, times its level's `shared`.
     joint, below, shared = np.empty(room), np.empty(room), np.empty(levels)
     believed, habits = np.empty(room), np.empty(width)
     for task in range(low, high):
-        first, size = slot_starts[task], slot_starts[task + 1] - slot_starts[task]
+        first, size = label_starts[task], label_starts[task + 1] - label_starts[task]
         own, each, total = first * levels, 1 / rivals[task], 0.0
 
         for option in range(size):
             code, believed[option] = label[first + option], 0.0
-            # The last slot of an open task stands for all the labels that nobody named.
+            # The last candidate of an open task stands for all the labels that nobody named.
             is_unnamed = is_open[task] and option + 1 == size
             copies = max(rivals[task] + 2 - size, 1.0) if is_unnamed else 1.0
             for level in range(len(ease)):

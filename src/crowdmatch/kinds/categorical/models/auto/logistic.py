@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 from threadpoolctl import ThreadpoolController
 
-from crowdmatch.kinds.categorical.models.candidates import Slots
+from crowdmatch.kinds.categorical.models.candidates import TaskLabels
 from crowdmatch.models.arrays import Codes, Counts, Floats
 from crowdmatch.models.sums import totals
 
@@ -21,21 +21,21 @@ _LIBRARIES, _LIMITING = ThreadpoolController(), Lock()
 
 @dataclass(frozen=True)
 class Entries:
-    """A block of sparse features: feature `feature[n]` of slot `slot[n]` has `value[n]`."""
+    """A block of sparse features: feature `feature[n]` of candidate `row[n]` has `value[n]`."""
 
-    slot: Counts
+    row: Counts
     feature: Codes | Counts
     value: Floats
     n_features: int
 
 
 @dataclass(frozen=True)
-class Examples(Slots):
-    """The tasks to learn from. A slot's score is its offset plus its features' effects."""
+class Examples(TaskLabels):
+    """The tasks to learn from. A candidate's score is its offset plus its features' effects."""
 
     offset: Floats
     evidence: Floats
-    """Per slot, how likely the task's observed label would be if the slot were the truth."""
+    """Per candidate, how likely the task's observed label would be if it were the truth."""
     weight: Floats
     """Per task."""
 
@@ -45,18 +45,18 @@ def fit_softmax(examples: Examples, blocks: Sequence[Entries]) -> list[Floats]:
     ends = np.cumsum([0, *(block.n_features for block in blocks)])
     features = [block.feature + first for block, first in zip(blocks, ends[:-1], strict=True)]
     seen, feature = np.unique(np.concatenate(features), return_inverse=True)
-    slot = np.concatenate([block.slot for block in blocks])
+    row = np.concatenate([block.row for block in blocks])
     value = np.concatenate([block.value for block in blocks])
 
     def loss(coefficients: Floats) -> tuple[float, Floats]:
         """Minus the log posterior, and its gradient."""
-        effect = totals(slot, value * coefficients[feature], len(examples.offset))
+        effect = totals(row, value * coefficients[feature], len(examples.offset))
         chance = examples.softmax(examples.offset + effect)
         likelihood = examples.totals(chance * examples.evidence)
         residual = chance * (examples.evidence / examples.spread(likelihood) - 1)
         residual *= examples.spread(examples.weight)
         total = (coefficients**2).sum() / 2 - (examples.weight * np.log(likelihood)).sum()
-        return total, coefficients - totals(feature, value * residual[slot], len(seen))
+        return total, coefficients - totals(feature, value * residual[row], len(seen))
 
     with _LIMITING, _LIBRARIES.limit(limits=1, user_api="blas"):
         best = minimize(

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crowdmatch.kinds.categorical.models.auto.cvb import Posterior
+from crowdmatch.kinds.categorical.models.auto.cvb import LabelPosterior
 from crowdmatch.kinds.categorical.models.auto.logistic import Entries, Examples, fit_softmax
 from crowdmatch.kinds.categorical.models.candidates import Candidates
 from crowdmatch.kinds.categorical.models.majority import vote_shares
@@ -22,7 +22,7 @@ from crowdmatch.models.arrays import Codes, Counts, Floats
 
 # Prior standard deviations, in log odds: of a and b, of c, of d and of e.
 POWER_SD, WINNER_SD, LABEL_SD, USER_SD = 0.25, 0.3, 0.35, 0.4
-# A label that is ruled out is heard as having this chance.
+# A label that is ruled out counts as having this chance.
 LEAST_CHANCE = 0.01
 # Users get a weight per label while that makes no more weights than this, or than answers.
 FREE_PAIRS = 2**18
@@ -31,22 +31,22 @@ FULL_WEIGHT = 8
 
 
 def correct(
-    problem: LabelProblem, candidates: Candidates, posterior: Posterior, evidence: Floats
-) -> Posterior:
+    problem: LabelProblem, candidates: Candidates, posterior: LabelPosterior, evidence: Floats
+) -> LabelPosterior:
     """The posterior after the regression."""
-    of_slots = _slot_terms(candidates, posterior.chance)
+    of_labels = _label_terms(candidates, posterior.chance)
     of_answers = _answer_term(problem, posterior.log_odds)
     is_checked = np.repeat(candidates.has_expert, candidates.sizes)
     place = np.cumsum(is_checked) - 1
-    slots, answers = np.flatnonzero(is_checked), np.flatnonzero(is_checked[candidates.chosen])
-    parts = [term.entries(slots, place[slots]) for term in of_slots]
+    rows, answers = np.flatnonzero(is_checked), np.flatnonzero(is_checked[candidates.chosen])
+    parts = [term.entries(rows, place[rows]) for term in of_labels]
     parts.append(of_answers.entries(answers, place[candidates.chosen[answers]]))
     scores, checked = np.log(posterior.chance), candidates.has_expert
     starts = np.concatenate([[0], np.cumsum(candidates.sizes[checked])])
-    examples = Examples(starts, scores[slots], evidence[slots], _freshness(problem)[checked])
-    *for_slots, for_answers = fit_softmax(examples, parts)
+    examples = Examples(starts, scores[rows], evidence[rows], _freshness(problem)[checked])
+    *for_labels, for_answers = fit_softmax(examples, parts)
 
-    for term, coefficients in zip(of_slots, for_slots, strict=True):
+    for term, coefficients in zip(of_labels, for_labels, strict=True):
         scores += term.effect(coefficients)
     by_answer = of_answers.effect(for_answers)
     chance = candidates.softmax(scores + candidates.weighted_votes(by_answer))
@@ -61,20 +61,20 @@ def _freshness(problem: LabelProblem) -> Floats:
 
 @dataclass(frozen=True)
 class _Term:
-    """Adds `value` times the coefficient of its `code` to the score of each slot or answer."""
+    """Adds `value` times the coefficient of its `code` to the score of each candidate or answer."""
 
     code: Codes
     n_codes: int
     value: Floats
 
-    def entries(self, items: Counts, slots: Counts) -> Entries:
-        return Entries(slots, self.code[items], self.value[items], self.n_codes)
+    def entries(self, items: Counts, rows: Counts) -> Entries:
+        return Entries(rows, self.code[items], self.value[items], self.n_codes)
 
     def effect(self, coefficients: Floats) -> Floats:
         return coefficients[self.code] * self.value
 
 
-def _slot_terms(candidates: Candidates, chance: Floats) -> list[_Term]:
+def _label_terms(candidates: Candidates, chance: Floats) -> list[_Term]:
     one_code = np.zeros_like(candidates.label)
     return [
         _Term(one_code, 1, POWER_SD * np.log(chance + LEAST_CHANCE)),

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logit
 
-from crowdmatch.kinds.categorical.models.auto.cvb import Posterior
+from crowdmatch.kinds.categorical.models.auto.cvb import LabelPosterior
 from crowdmatch.kinds.categorical.models.candidates import Candidates
 from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Floats
@@ -44,8 +44,8 @@ def error_correlation(problem: LabelProblem, candidates: Candidates, chance: Flo
 
 
 def temper(
-    problem: LabelProblem, candidates: Candidates, posterior: Posterior, correlation: float
-) -> Posterior:
+    problem: LabelProblem, candidates: Candidates, posterior: LabelPosterior, correlation: float
+) -> LabelPosterior:
     """No winner changes. What it loses goes to the other labels, in proportion."""
     chance = posterior.chance
     others_asked = np.clip(np.diff(problem.starts), 1, MOST_ANSWERS) - 1
@@ -62,7 +62,7 @@ def temper(
     )
 
 
-def hedge(candidates: Candidates, posterior: Posterior, correlation: float) -> Posterior:
+def hedge(candidates: Candidates, posterior: LabelPosterior, correlation: float) -> LabelPosterior:
     """Mix in each label's share of a vote that is weighted by the answers' log odds."""
     votes = candidates.weighted_votes(np.maximum(posterior.log_odds, 0))
     shares = candidates.normalised(votes + candidates.spread(SMOOTHING / candidates.sizes))

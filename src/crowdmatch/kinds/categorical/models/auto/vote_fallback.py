@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdmatch.kinds.categorical.models.auto.cvb import CrowdModel, Posterior
+from crowdmatch.kinds.categorical.models.auto.cvb import CrowdModel, LabelPosterior
 from crowdmatch.kinds.categorical.models.auto.start import LEAST_VOTE, is_better_on_checks
-from crowdmatch.kinds.categorical.models.candidates import NO_SLOT, Candidates
+from crowdmatch.kinds.categorical.models.candidates import Candidates
 from crowdmatch.kinds.categorical.models.majority import vote_shares
 from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Floats, Mask
+from crowdmatch.models.problem import NO_VALUE
 
 # A vote is clear when its winner has this share of the answers.
 CLEAR_SHARE = 0.66
@@ -29,7 +30,7 @@ def without_foreign_checks(
     foreign = candidates.has_expert & is_foreign[candidates.expert] & (np.diff(problem.starts) > 0)
     if not foreign.any():
         return candidates, ()
-    gold, review = (np.where(foreign, NO_SLOT, x) for x in (candidates.gold, candidates.review))
+    gold, review = (np.where(foreign, NO_VALUE, x) for x in (candidates.gold, candidates.review))
     example = problem.label_names[candidates.label[candidates.expert[foreign]].min()]
     warning = (
         f"{foreign.sum():,} of {candidates.has_expert.sum():,} gold or reviewed tasks have a label "
@@ -49,8 +50,8 @@ def favour_given(candidates: Candidates, chance: Floats) -> Floats:
 
 
 def check_against_vote(
-    candidates: Candidates, posterior: Posterior, model: CrowdModel
-) -> tuple[Posterior, tuple[str, ...]]:
+    candidates: Candidates, posterior: LabelPosterior, model: CrowdModel
+) -> tuple[LabelPosterior, tuple[str, ...]]:
     """The result that stands, and what a person should know of it."""
     votes, chance = candidates.votes, posterior.chance
     answers = candidates.in_task(votes)
@@ -75,7 +76,7 @@ def check_against_vote(
     unanimous = clear & (votes == answers)
     if not (count := many_lost(clear) or many_lost(unanimous, MANY_UNANIMOUS)):
         return posterior, ()
-    gain = posterior.likelihood - model.fit(posterior.form, winners, steps=1).likelihood
+    gain = posterior.likelihood - model.fit(posterior.variant, winners, steps=1).likelihood
     if gain > MUCH_BETTER_FIT * len(candidates.chosen):
         return posterior, ()
     vote = replace(

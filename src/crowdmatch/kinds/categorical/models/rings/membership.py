@@ -22,13 +22,13 @@ PRIOR_ACCURACY, USER_PRIOR = 0.7, 5.0
 BEST_SOURCE = 0.85
 
 
-class Votes(NamedTuple):
+class Ballots(NamedTuple):
     starts: Counts
     user: Codes
     chosen: Codes
-    slot_starts: Counts
+    label_starts: Counts
     prior: Floats
-    """Per slot, how common its label is."""
+    """Per candidate, how common its label is."""
     rivals: float
     may_join: Mask
     is_left: Mask
@@ -36,9 +36,9 @@ class Votes(NamedTuple):
 
 
 @kernel
-def membership(votes: Votes, tasks: Counts, member: Floats) -> Floats:
+def membership(votes: Ballots, tasks: Counts, member: Floats) -> Floats:
     """Per user, the log likelihood ratio over `tasks`. `member` is updated to each one's chance."""
-    starts, user, chosen, slot_starts, prior, rivals, may_join, is_left = votes
+    starts, user, chosen, label_starts, prior, rivals, may_join, is_left = votes
     member *= may_join & is_left
     n_users, alpha, each = len(member), PRIOR_ACCURACY, 1 / rivals
     accuracy, ratio = np.full(n_users, PRIOR_ACCURACY), np.zeros(n_users)
@@ -49,29 +49,29 @@ def membership(votes: Votes, tasks: Counts, member: Floats) -> Floats:
         right, answered, product = np.zeros(n_users), np.zeros(n_users), np.ones(n_users)
         ratio[:], agreed, copied, other = 0.0, 0.0, 0.0, (1 - alpha) / rivals
         for task in tasks:
-            first, last = slot_starts[task], slot_starts[task + 1]
-            for slot in range(first, last):
-                truth[slot], source[slot] = prior[slot], 1.0
+            first, last = label_starts[task], label_starts[task + 1]
+            for item in range(first, last):
+                truth[item], source[item] = prior[item], 1.0
             present = 0.0
             for answer in range(starts[task], starts[task + 1]):
-                who, slot = user[answer], chosen[answer]
+                who, item = user[answer], chosen[answer]
                 if is_left[who]:
-                    truth[slot] = min(truth[slot] * for_truth[who], HUGE)
-                    source[slot] = min(source[slot] * for_source[who], HUGE)
+                    truth[item] = min(truth[item] * for_truth[who], HUGE)
+                    source[item] = min(source[item] * for_source[who], HUGE)
                     present = max(present, member[who])
             truths, sources, both = 0.0, 0.0, 0.0
-            for slot in range(first, last):
-                truths, sources = truths + truth[slot], sources + source[slot]
-                both += truth[slot] * source[slot]
+            for item in range(first, last):
+                truths, sources = truths + truth[item], sources + source[item]
+                both += truth[item] * source[item]
             agreed += present * alpha * both / (other * (truths * sources - both) + alpha * both)
             copied += present
             for answer in range(starts[task], starts[task + 1]):
-                who, slot = user[answer], chosen[answer]
+                who, item = user[answer], chosen[answer]
                 if not is_left[who]:
                     continue
-                z, s = truth[slot] * over_truth[who], source[slot] * over_source[who]
-                not_z, not_s = truths - truth[slot], sources - source[slot]
-                rest = max(both - truth[slot] * source[slot], 0.0)
+                z, s = truth[item] * over_truth[who], source[item] * over_source[who]
+                not_z, not_s = truths - truth[item], sources - source[item]
+                rest = max(both - truth[item] * source[item], 0.0)
                 neither = other * max(not_z * not_s - rest, 0.0) + alpha * rest
                 total = alpha * z * s + other * (z * not_s + not_z * s) + neither
                 # These two are chances times `total`, which cancels.

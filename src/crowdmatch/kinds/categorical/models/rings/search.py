@@ -1,6 +1,6 @@
 """Find rings: groups of users who give the same answers, wrong ones included.
 
-Groups are proposed on half of the tasks and judged on the other half, so the search for them cannot
+Groups are proposed on half of the tasks and tested on the other half, so the search for them cannot
 flatter them. A group is a ring when, where its answers go against the other users', (1) its members
 still agree almost always, and (2) the other users still agree with each other much as they ever
 do. Users who stumble over the same hard tasks fail the first test, and users who are merely good
@@ -14,7 +14,7 @@ import numpy as np
 
 from crowdmatch.kinds.categorical.models.candidates import LARGEST_MENU, Candidates
 from crowdmatch.kinds.categorical.models.problem import LabelProblem
-from crowdmatch.kinds.categorical.models.rings.membership import Votes, membership
+from crowdmatch.kinds.categorical.models.rings.membership import Ballots, membership
 from crowdmatch.kinds.categorical.models.rings.seeds import propose
 from crowdmatch.kinds.categorical.models.rings.sides import Sides
 from crowdmatch.models.arrays import Counts, Floats, Mask
@@ -71,7 +71,7 @@ class _Search:
         prior = np.where(np.repeat(is_open, candidates.sizes), 1, common[label])
         rivals = np.where(is_open, min(problem.n_labels, LARGEST_MENU), candidates.rivals)
         given = (problem.starts, problem.user, candidates.chosen, candidates.starts)
-        self._votes = Votes(*given, prior, float(rivals.mean()), self._may_join, self._is_left)
+        self._votes = Ballots(*given, prior, float(rivals.mean()), self._may_join, self._is_left)
 
     def round(self) -> Iterator[Ring]:
         problem = self._problem
@@ -114,12 +114,12 @@ class _Search:
             inside.value, HONEST_KAPPA, inside.tasks
         ):
             return False
-        # The search did not pick the others for agreeing, so they may be judged on all tasks.
+        # The search did not pick the others for agreeing, so they may be tested on all tasks.
         sides = self._sides(is_member, tasks)
         outside = usual = sides.kappa(sides.others, None)
         if self._in_pairs:
             explained = sides.kappa_across() ** 2 / inside.value
-            # Agreement with no judge to go against is easier, so it must be nearly exact.
+            # Agreement with nobody to go against is easier, so it must be nearly exact.
             if inside.value < PAIR_KAPPA or explained > (1 - UNEXPLAINED[0]) * usual.value:
                 return False
         else:

@@ -27,12 +27,12 @@ def propose(
     """Going by the answers `rows`: each user's chance of being a member, and where to look."""
     if not len(rows):
         return
-    user, slot, task = problem.user[rows], candidates.chosen[rows], problem.task[rows]
-    votes = totals(slot, np.ones(len(slot)), len(candidates.label))
-    is_outvoted, seconds = ~candidates.plurality(votes)[slot], votes[slot] - 1
+    user, chosen, task = problem.user[rows], candidates.chosen[rows], problem.task[rows]
+    votes = totals(chosen, np.ones(len(chosen)), len(candidates.label))
+    is_outvoted, seconds = ~candidates.plurality(votes)[chosen], votes[chosen] - 1
     together = is_outvoted & (seconds > 0)
     links = together & (seconds < MOST_VOTES) & may_join[user]
-    for group in _linked(user, slot, task, is_outvoted, links):
+    for group in _linked(user, chosen, task, is_outvoted, links):
         member = np.zeros(problem.n_users)
         member[group] = 1
         yield member, np.flatnonzero(np.bincount(problem.task[(member > 0)[problem.user]]))
@@ -47,7 +47,9 @@ def propose(
         yield np.where(stands_out, LIKELY, UNLIKELY), tasks[::stride]
 
 
-def _linked(user: Codes, slot: Codes, task: Codes, is_outvoted: Mask, links: Mask) -> list[Counts]:
+def _linked(
+    user: Codes, chosen: Codes, task: Codes, is_outvoted: Mask, links: Mask
+) -> list[Counts]:
     """Groups joined by pairs who, when one of them is outvoted, mostly give the same answer."""
 
     def by_user(rows: Mask, column: Codes) -> sparse.csr_array:
@@ -56,7 +58,7 @@ def _linked(user: Codes, slot: Codes, task: Codes, is_outvoted: Mask, links: Mas
 
     if np.count_nonzero(np.bincount(user[links]) >= LEAST_TOGETHER) < 2:
         return []
-    losers = by_user(links, slot)
+    losers = by_user(links, chosen)
     pairs = sparse.triu(losers @ losers.T, 1).tocoo()
     often = pairs.data >= LEAST_TOGETHER
     if not often.any():
