@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
 from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
@@ -150,8 +148,8 @@ class Candidates(TaskLabels):
 def find_candidates(problem: LabelProblem) -> Candidates:
     given = (problem.starts, problem.label, problem.gold, problem.review)
     declared = (problem.option_starts, problem.options)
-    set_of = _label_sets(problem)
-    regular = np.flatnonzero(_is_regular(problem, set_of)).astype(np.int32)
+    set_of, seconded = _label_sets(*given, *declared, problem.n_labels)
+    regular = np.flatnonzero(_is_regular(problem, set_of, seconded)).astype(np.int32)
     members = regular[np.argsort(set_of[regular], kind="stable")]
     set_starts = np.searchsorted(set_of[members], np.arange(problem.n_labels + 1))
     starts, label, chosen, gold, review, menu = _list_candidates(
@@ -161,41 +159,69 @@ def find_candidates(problem: LabelProblem) -> Candidates:
     return Candidates(starts, label, problem.n_labels, chosen, gold, review, menu, n_options)
 
 
-def _is_regular(problem: LabelProblem, set_of: Codes) -> Mask:
+def _is_regular(problem: LabelProblem, set_of: Codes, seconded: Counts) -> Mask:
     """Per label. In a set whose regular labels make no menu, none is a stray."""
 
     def in_set(per_label: Counts | Mask) -> Floats:
         return totals(set_of, per_label.astype(np.float64), len(set_of))[set_of]
 
     uses = np.bincount(problem.label, minlength=problem.n_labels)
-    seconded = _seconded(problem.task, problem.label, problem.n_labels)
     regular = (uses >= REGULAR_SHARE * in_set(uses)) | (seconded >= REGULAR_SECONDS)
     regular[problem.options] = True
     is_menu = (in_set(regular) > 1) & (in_set(uses * regular) >= MENU_COVER * in_set(uses))
     return np.asarray(regular | ~is_menu)
 
 
-def _label_sets(problem: LabelProblem) -> Codes:
-    """Per label, its connected component, where each task links all of its labels to one."""
-    size, hub = problem.n_labels, problem.expert.astype(np.int64)
-    unchecked = hub == NO_VALUE
-    hub[unchecked] = problem.label[problem.starts[:-1][unchecked]]
-    runs = ((problem.starts, problem.label), (problem.option_starts, problem.options))
-    links = np.concatenate([np.repeat(hub * size, np.diff(at)) + label for at, label in runs])
-    if size**2 < len(links):  # Most are repeats.
-        links = np.flatnonzero(np.bincount(links))
-    graph = csr_array((np.ones(len(links), np.bool_), np.divmod(links, size)), (size, size))
-    return np.asarray(connected_components(graph, directed=False)[1], np.int32)
+@kernel
+def _root(parent: Codes, label: int) -> int:
+    while parent[label] != label:
+        parent[label] = parent[parent[label]]
+        label = parent[label]
+    return label
 
 
 @kernel
-def _seconded(task: Codes, label: Codes, n_labels: int) -> Counts:
-    """Per label, how often it repeated an answer to its task."""
-    seconded, latest_task = np.zeros(n_labels, np.int64), np.full(n_labels, -1)
-    for answer, code in enumerate(label):
-        seconded[code] += latest_task[code] == task[answer]
-        latest_task[code] = task[answer]
-    return seconded
+def _join(parent: Codes, root: int, label: int) -> int:
+    """Put `label` in the set of `root`, and give that set's root. Either may be absent."""
+    if label == NO_VALUE:
+        return root
+    other = _root(parent, label)
+    if root != NO_VALUE and other != root:
+        parent[max(root, other)] = min(root, other)
+        return min(root, other)
+    return other
+
+
+@kernel
+def _label_sets(
+    starts: Counts,
+    label: Codes,
+    gold: Codes,
+    review: Codes,
+    option_starts: Counts,
+    options: Codes,
+    n_labels: int,
+) -> tuple[Codes, Counts]:
+    """Per label, the first label of its set, and how often it repeated an answer to its task.
+
+    SciPy's `connected_components` needs every edge at once: 45 bytes for each declared option.
+    """
+    seconded, latest_task = np.zeros(n_labels, np.int64), np.full(n_labels, -1, np.int32)
+    parent = np.empty(n_labels, np.int32)
+    for code in range(n_labels):
+        parent[code] = code
+    for task in range(len(gold)):
+        root = _join(parent, NO_VALUE, max(gold[task], review[task]))
+        for answer in range(starts[task], starts[task + 1]):
+            seconded[label[answer]] += latest_task[label[answer]] == task
+            latest_task[label[answer]] = task
+            if parent[label[answer]] != root:
+                root = _join(parent, root, label[answer])
+        for option in range(option_starts[task], option_starts[task + 1]):
+            root = _join(parent, root, options[option])
+    for code in range(n_labels):
+        parent[code] = _root(parent, code)
+    return parent, seconded
 
 
 @kernel

@@ -56,7 +56,7 @@ def fit_softmax(examples: Examples, blocks: Sequence[Entries]) -> list[Floats]:
         residual = chance * (examples.evidence / examples.spread(likelihood) - 1)
         residual *= examples.spread(examples.weight)
         total = (coefficients**2).sum() / 2 - (examples.weight * np.log(likelihood)).sum()
-        return total, coefficients - totals(feature, value * residual[row], len(seen))
+        return total, np.subtract(coefficients, totals(feature, value * residual[row], len(seen)))
 
     with _LIMITING, _LIBRARIES.limit(limits=1, user_api="blas"):
         best = minimize(
