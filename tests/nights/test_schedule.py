@@ -32,11 +32,18 @@ def test_a_schedule_catches_up_fires_and_leaves_no_process(cli, tmp_path):
             assert address[0].startswith("http://127.0.0.1:")
             assert "Prefect" in httpx.get(address[0], follow_redirects=True).text
 
-            def fired_by_the_clock():
+            def by_the_clock(state):
                 runs = httpx.post(f"{address[0]}/api/flow_runs/filter").json()
-                return [r for r in runs if r["auto_scheduled"] and r["state_type"] == "COMPLETED"]
+                return [r for r in runs if r["auto_scheduled"] and r["state_type"] == state]
 
-            wait_until(fired_by_the_clock, seconds=240)
+            # The next firing is brought forward, to save waiting for the full minute.
+            waiting = wait_until(lambda: by_the_clock("SCHEDULED"))
+            first = min(waiting, key=lambda run: run["expected_start_time"])
+            due = {"scheduled_time": datetime.now(UTC).isoformat()}
+            change = {"state": {"type": "SCHEDULED", "state_details": due}, "force": True}
+            url = f"{address[0]}/api/flow_runs/{first['id']}/set_state"
+            httpx.post(url, json=change).raise_for_status()
+            wait_until(lambda: by_the_clock("COMPLETED"), seconds=240)
             children = psutil.Process(schedule.pid).children(recursive=True)
         finally:
             schedule.terminate()

@@ -19,6 +19,6 @@ def tune_process() -> None:
     gc.set_threshold(50_000)  # By default it would look for garbage all through the imports.
     atexit.register(gc.freeze)  # And again for a second on the way out.
     if platform.libc_ver()[0] == "glibc":
-        # By default it keeps freed arrays of up to 32 MB, which adds a tenth to a night's peak.
+        # By default it keeps freed arrays of up to 32 MB, which adds a seventh to a night's peak.
         for option, limit in MALLOC_LIMITS.values():
             ctypes.CDLL(None).mallopt(option, limit)

@@ -99,7 +99,7 @@ def _block(rows: RowText, header: Header, source: Source) -> Block:
         reason = f"the header has {width} fields, and this row {len(fields)}"
         for line, *row in group.remove(fits).fill_null("").iter_rows():
             if "".join(row).strip():
-                broken.append((line, reason, header.separator.join(row)))
+                broken.append((line, reason, header.separator.join(c.lstrip(" ") for c in row)))
     cells.columns = [LINE, *header.names]
     return Block(cells.sort(LINE) if others else cells, broken_lines(sorted(broken)), header.line)
 

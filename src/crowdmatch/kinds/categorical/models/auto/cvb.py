@@ -109,7 +109,8 @@ class CrowdModel:
 
     def pooled(self) -> "CrowdModel":
         """The model in which one user gave every answer."""
-        problem, pooled = self._problem, copy(self)
+        pooled: CrowdModel = copy(self)
+        problem = self._problem
         user, platform_user = np.zeros_like(problem.user), problem.platform_user[:1]
         pooled._problem = replace(problem, user=user, platform_user=platform_user, prior=None)
         return pooled
