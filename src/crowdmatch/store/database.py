@@ -135,7 +135,7 @@ class Warehouse:
 
     def set_identified(self, logs: str, read_with: str, found: Identified) -> None:
         rows = [(logs, read_with, *key, *verdict) for key, verdict in found.items()]
-        writer = self.begin()
+        writer: Warehouse = self.begin()
         writer._database.execute("delete from identified where logs = ?", [logs])
         writer.insert("identified", pl.DataFrame(rows, SCHEMAS["identified"], orient="row"))
         writer.commit()
