@@ -28,6 +28,7 @@ Errors = tuple[type, ...]
 RETRY_SECONDS = [1.0, 3.0, 9.0]
 # Each task costs Prefect some work, so items share one past these.
 TASKS_A_THREAD, TASKS_ON_A_CLUSTER = 3, 64
+BYTES_A_TASK, BYTES_A_ROW = 250_000_000, 150
 
 _step: ContextVar[str] = ContextVar("step")
 
@@ -63,15 +64,13 @@ class Workers:
         self.each(call, works, *arguments)
 
     def each(
-        self, work: Callable[..., Value], items: Sequence[Item], *arguments: object
+        self, work: Callable[..., Value], items: Sequence[Item], *arguments: object, rows: int = 0
     ) -> list[Value]:
-        """`work(item, *arguments, settings)` for each item, side by side."""
+        """`work(item, *arguments, settings)` for each item. The largest holds that many `rows`."""
         settings = self.job.settings
-        threads = settings.thread_count
-        count = min(
-            len(items), TASKS_ON_A_CLUSTER if settings.dask_address else TASKS_A_THREAD * threads
-        )
-        settings = settings.model_copy(update={"threads": max(threads // max(count, 1), 1)})
+        count = min(len(items), task_count(settings, rows))
+        share_of_threads = max(settings.thread_count // max(count, 1), 1)
+        settings = settings.model_copy(update={"threads": share_of_threads})
         futures = []
         for first in range(count):
             share = items[first::count]
@@ -99,6 +98,14 @@ def workers_of(job: Job) -> Iterator[Workers]:
         runner = cluster_runner(job.settings.dask_address)
     with runner:
         yield Workers(job, runner)
+
+
+def task_count(settings: Settings, rows: int) -> int:
+    """Fewer than the threads, where that many items would not fit in memory side by side."""
+    if settings.dask_address:
+        return TASKS_ON_A_CLUSTER
+    fitting = max(settings.memory_bytes // (BYTES_A_TASK + BYTES_A_ROW * rows), 1)
+    return fitting if fitting < settings.thread_count else TASKS_A_THREAD * settings.thread_count
 
 
 @cache

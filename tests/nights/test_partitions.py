@@ -10,9 +10,11 @@ import polars as pl
 import pytest
 
 from crowdmatch.flows.nightly import nightly
+from crowdmatch.settings import Settings
 from crowdmatch.simulator import Size, simulate
 from crowdmatch.store import segments
 from crowdmatch.tasks.job import Job
+from crowdmatch.tasks.workers import task_count
 from support.commands import assert_same_night, write
 
 FIRST, LAST = date(2026, 6, 1), date(2026, 6, 8)
@@ -163,3 +165,8 @@ def test_a_damaged_cache_changes_nothing(nights, yesterday, step):
             random.choice([file.unlink, lambda file=file: file.write_bytes(b""), file.touch])()
     nights.run(date(2026, 6, 7))
     assert_same_night(nights.home / "latest", yesterday / "home/latest")
+
+
+@pytest.mark.parametrize(("rows", "at_once"), [(10**5, 8), (10**7, 2), (10**9, 1)])
+def test_large_partitions_take_turns_where_memory_is_short(rows, at_once):
+    assert min(task_count(Settings(threads=8, memory_limit="4GB"), rows), 8) == at_once

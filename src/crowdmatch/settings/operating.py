@@ -16,7 +16,7 @@ class OperatingSettings(SettingsGroup):
     memory_limit: ByteSize | None = Field(
         None,
         ge=2**29,
-        description="Memory for a night, such as 8GB. Unset, 80% of what the process may use.",
+        description="Memory to plan for, such as 8GB. Unset, 80% of what the process may use.",
     )
     partition_rows: int = Field(
         200_000, ge=1, description="About how many rows smaller categories are gathered into."

@@ -37,6 +37,10 @@ class Order:
     """A digest of those rows, and of as much of the night's date as matters to them."""
 
     @property
+    def rows(self) -> int:
+        return sum(length for *_, length in self.slices)
+
+    @property
     def title(self) -> str:
         more = f" and {len(self.categories) - 1:,} more" if len(self.categories) > 1 else ""
         return "".join(self.categories[:1]) + more
@@ -47,6 +51,7 @@ class Stored:
     """A partition in the cache."""
 
     title: str
+    rows: int
     entries: tuple[Entry, ...]
     """Its snapshot, then what each step has made of that."""
 
@@ -113,7 +118,7 @@ def stage_order(
         mentions.save({"ids": snapshot.users.select("user_id")})
         series = {n: c.to_frame() for n, c in vars(snapshot).items() if isinstance(c, pl.Series)}
         entry().save({**snapshot.tables, **series, "account": account})
-    return Stored(order.title, (entry(),)), mentions
+    return Stored(order.title, order.rows, (entry(),)), mentions
 
 
 def save_dimensions(parts: Sequence[Stored], listed: pl.DataFrame, entry: Entry) -> None:
