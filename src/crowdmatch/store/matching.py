@@ -49,17 +49,21 @@ class Matcher:
     def match(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The `row_id` and `line_shift` of the version's next rows, and those that are new."""
         row_id, lines = np.full(rows.height, -1), rows["line"].cast(pl.Int64).to_numpy()
-        shift = np.zeros_like(row_id)
-        wanted = content_hashes(rows, self._table).to_frame().with_row_index()
-        wanted = wanted.sort("content", maintain_order=True)
+        shift, contents = np.zeros_like(row_id), content_hashes(rows, self._table)
+        found = self._fetch_more(rows.height)
+        if found["content"].equals(contents):  # A file that only grew needs no search.
+            return found.select(row_id="id", line_shift=lines - found["line"].to_numpy()), rows[:0]
+        wanted = contents.to_frame().with_row_index().sort("content", maintain_order=True)
         while True:
+            if found.height:
+                self._free = pl.concat([self._free, found]).sort("content", maintain_order=True)
             is_found, found = self._take(wanted["content"].to_numpy())
             index = wanted["index"].to_numpy()[is_found]
             row_id[index], shift[index] = found["id"], lines[index] - found["line"].to_numpy()
             wanted = wanted.filter(~is_found)
             if not (wanted.height and self._has_more):
                 break
-            self._fetch_more(max(wanted.height, self._free.height, LEAST_FETCHED))
+            found = self._fetch_more(max(wanted.height, self._free.height, LEAST_FETCHED))
         is_new = row_id < 0
         row_id[is_new] = self.next_id + np.arange(wanted.height)
         self.next_id += wanted.height
@@ -76,15 +80,15 @@ class Matcher:
         found, self._free = self._free.filter(is_taken), self._free.filter(~is_taken)
         return is_found, found
 
-    def _fetch_more(self, count: int) -> None:
-        parts = [self._free]
-        for rows in self._fetch(self.next_id, count):
+    def _fetch_more(self, count: int) -> pl.DataFrame:
+        parts = [self._free.clear()]
+        for rows in self._fetch(self.next_id, count) if self._has_more else ():
             ids = pl.int_range(self.next_id, self.next_id + rows.height)
             content = content_hashes(rows, self._table)
             parts.append(rows.select(content, pl.col("line").cast(pl.Int64), id=ids))
             self.next_id, count = self.next_id + rows.height, count - rows.height
         self._has_more = not count
-        self._free = pl.concat(parts).sort("content", maintain_order=True)
+        return pl.concat(parts)
 
 
 def to_index(rows: pl.DataFrame, table: str) -> pl.DataFrame:
