@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import pairwise
 
-import numpy as np
 import polars as pl
 
 
@@ -53,8 +51,3 @@ class Snapshot:
         times = pl.concat(rows.lazy().select("time") for rows in (self.answers, self.events))
         daily = times.group_by(day=pl.col("time").dt.date()).agg(rows=pl.len().cast(pl.Int64))
         return {**frames, "daily_rows": daily}
-
-    def user_ranges(self, parts: int) -> list[pl.Expr]:
-        """Filters on `user` that cut a table into that many parts, each with whole users."""
-        cuts = np.linspace(0, self.users.height, parts + 1, dtype=int).tolist()
-        return [pl.col("user").is_between(*ends, closed="left") for ends in pairwise(cuts)]
