@@ -57,7 +57,7 @@ class Kind(ABC, Generic[ItsProblem, ItsFit]):
     credit_is_chance = True
     """An answer is right or wrong, so mean credit is an accuracy. If not, credit is closeness."""
     takes_transfer_prior = False
-    """Whether its `auto` reads the problem's `record`."""
+    """Whether its `auto` reads the problem's `prior`."""
     least_seconds: float | None = 1.0
     """Too fast for an answer where too few users are timed. None if a machine may give it."""
     has_unit = False
