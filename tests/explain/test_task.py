@@ -3,7 +3,8 @@ import json
 import pytest
 
 from crowdmatch.errors import InputError
-from crowdmatch.explain import TaskExplanation, explain_task, render_task
+from crowdmatch.explain import explain_task, render_task
+from crowdmatch.explain.task import TaskExplanation
 from support.night_folders import cell, given_night, queued, shown, truth
 
 
@@ -21,12 +22,12 @@ def answers(*given):
         (
             [("a", "cat", 0.4), ("b", "cat", 0.3), ("c", "dog", 0.3)],
             "crowd",
-            "most answers, and 70% of the say against 30%",
+            "most answers, and 70% of the weight against 30%",
         ),
         (
             [("a", "cat", 0.8), ("b", "dog", 0.1), ("c", "dog", 0.1)],
             "crowd",
-            "more weight: 80% of the say against 20%",
+            "more weight: 80% of the weight against 20%",
         ),
         ([("a", "cat", 0.3), ("b", "dog", 0.7)], "crowd", "weight alone did not decide"),
         ([("a", "dog", 1.0)], "gold", "stands whatever users say. Nobody said 'cat'"),

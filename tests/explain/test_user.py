@@ -6,7 +6,6 @@ import pytest
 
 from crowdmatch.errors import InputError
 from crowdmatch.explain import explain_task, explain_user, render_task, render_user
-from crowdmatch.explain.user import CategoryProfile
 from support.night_folders import cell, given_night, shown, text_everywhere, truth
 
 
@@ -42,7 +41,11 @@ def test_the_evidence_behind_each_category(night):
     user = explain_user(night, "7")
     pets, birds = user["categories"]
     assert json.loads(json.dumps(user, allow_nan=False)) == user
-    assert pets.keys() == CategoryProfile.__annotations__.keys()
+    assert list(pets) == [
+        *("category", "reliability", "low", "high", "accuracy", "error", "bias", "answers"),
+        *("completion_ratio", "imputed", "abandoned", "preference", "typical_reliability"),
+        *("agreement", "checked", "checked_agreement"),
+    ]
     assert (pets["agreement"], pets["checked"], pets["checked_agreement"]) == (0.5, 1, 0)
     assert (pets["typical_reliability"], pets["preference"]) == pytest.approx((0.6, 0.65))
     assert (birds["imputed"], birds["agreement"], birds["checked"]) == (True, None, 0)

@@ -38,7 +38,7 @@ def test_quality_by_category(tmp_path):
         ],
     )
     tables = (scan(night, name) for name in ("quality", "truths", "reliability"))
-    pets, heat = results.by_category(*tables).rows
+    pets, heat = results.by_category(*tables).to_dicts()
     assert (pets["tasks"], pets["checked"], pets["settled"], pets["users"]) == (2, 1, 0.5, 1)
     assert (pets["expected_error"], pets["accuracy"]) == pytest.approx((0.2, 0.8))
     assert (heat["half_width"], heat["expected_error"]) == (2, None)
@@ -73,17 +73,17 @@ def test_a_flagged_user_is_counted_once_and_shows_each_sort_of_flag():
     rows = [("a", str(n), "random", "") for n in range(5)]
     rows += [("a", "9", "too_fast", ""), ("b", "1", "random", "")]
     flags = pl.DataFrame(rows, ["user_id", "category", "flag", "evidence"], orient="row")
-    flagged = people.flagged(flags)
-    assert flagged.users.total == 2
-    assert flagged.by_flag == [("random", 2), ("too_fast", 1)]
-    assert {flag["flag"] for flag in flagged.users.rows[0]["flags"]} == {"random", "too_fast"}
+    flagged = people.flagged_users(flags)
+    assert flagged.height == 2
+    assert people.users_by_flag(flags) == [("random", 2), ("too_fast", 1)]
+    assert {flag["flag"] for flag in flagged["flags"][0]} == {"random", "too_fast"}
 
 
 def test_unlikely_tasks_are_told_from_those_that_are_only_short():
     tasks = {"task_id": ["1", "2", "3"], "category": "pets", "needed": 2, "offers": 9}
-    demand = backlog.demand(pl.DataFrame(tasks | {"expected_answers": [0.1, 1.5, 2.5]}))
-    assert [row["task_id"] for row in demand.unlikely.rows] == ["1"]
-    assert (demand.short, demand.open_tasks) == (2, 3)
+    tasks = pl.DataFrame(tasks | {"expected_answers": [0.1, 1.5, 2.5]})
+    assert backlog.unlikely_tasks(tasks)["task_id"].to_list() == ["1"]
+    assert backlog.demand_by_category(tasks)["short", "open"].row(0) == (2, 3)
 
 
 @pytest.mark.parametrize(
@@ -102,18 +102,18 @@ def test_overconfidence_is_a_concern_only_when_large_and_sure(tasks, right, conc
 def test_one_overconfident_category_is_a_chore_though_the_night_is_healthy():
     good = pl.select(right=pl.int_range(1000) < 900, category=pl.lit("pets"))
     bad = pl.select(right=pl.int_range(20) < 10, category=pl.lit("birds"))
-    judged = calibration.summarise_checks(
+    checked = calibration.summarise_checks(
         pl.concat([good, bad]).with_columns(stated=0.9, kind=pl.lit("categorical"))
     )
     nothing = (
         REVIEW_QUEUE.empty(),
-        people.flagged(FLAGS.empty()),
-        backlog.demand(OPEN_TASKS.empty()),
-        backlog.rejected(REJECTS.empty().lazy()),
+        FLAGS.empty(),
+        backlog.demand_by_category(OPEN_TASKS.empty()),
+        backlog.reject_reasons(REJECTS.empty().lazy()),
     )
-    (chore,) = overview.chores(*nothing, judged)
+    (chore,) = overview.chores(*nothing, checked)
     assert chore.detail.endswith("claimed: birds.")
-    assert not list(overview.concerns(manifest_of(), judged))
+    assert not list(overview.concerns(manifest_of(), checked))
 
 
 def test_trends_leave_out_later_nights_and_figures_that_never_moved_from_zero():

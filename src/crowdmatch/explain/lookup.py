@@ -12,8 +12,11 @@ from crowdmatch.store.scanning import scan
 
 MOST_IDS_COMPARED = 2_000
 
+Row = dict[str, Any]
+"""Its columns are those of a published table, as `schemas.py` declares them."""
 
-def records(rows: pl.LazyFrame | pl.DataFrame) -> list[Any]:
+
+def records(rows: pl.LazyFrame | pl.DataFrame) -> list[Row]:
     """Rows as dicts that `json` can write. Single-precision numbers lose their false digits."""
     tidy = pl.col(pl.Float32).cast(pl.Float64).round(4)
     return rows.lazy().with_columns(tidy).collect().to_dicts()

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import RenderableType, group
 from rich.table import Column, Table
 from rich.text import Text
 
-from crowdmatch.explain.task import Result, TaskExplanation
-from crowdmatch.explain.user import CategoryProfile, UserExplanation
+from crowdmatch.explain.lookup import Row
+from crowdmatch.explain.task import TaskExplanation
+from crowdmatch.explain.user import UserExplanation
 from crowdmatch.kinds.kind import kind_named
 from crowdmatch.phrases import count, number, percent, printable, score
 from crowdmatch.schemas import FLAG_MEANINGS
@@ -29,15 +30,8 @@ _WORDY = {
 }
 
 
-def render_task(task: TaskExplanation) -> RenderableType:
-    return Group(*_task_parts(task))
-
-
-def render_user(user: UserExplanation) -> RenderableType:
-    return Group(*_user_parts(user))
-
-
-def _task_parts(task: TaskExplanation) -> Iterator[RenderableType]:
+@group()
+def render_task(task: TaskExplanation) -> Iterator[RenderableType]:
     yield _text(f"Task {task['task_id']} in {task['category']}", "bold")
     if task["text"]:
         yield _text(task["text"], "italic")
@@ -61,7 +55,7 @@ def _task_parts(task: TaskExplanation) -> Iterator[RenderableType]:
             {
                 "User": answer["user_id"],
                 "Answer": show(answer["label"], answer["number"]),
-                "Say": percent(answer["weight"]),
+                "Weight": percent(answer["weight"]),
                 "Credit": score(answer["credit"]),
                 "Reliability": score(answer["reliability"]),
                 "Bias": number(answer["bias"], digits=2),
@@ -70,12 +64,12 @@ def _task_parts(task: TaskExplanation) -> Iterator[RenderableType]:
             }
             for answer in task["answers"]
         ),
-        note="Say is an answer's share of the weight. Credit is how right it counts for its user. "
-        "The columns after those are the user's, in this category.",
+        note="Weight is an answer's share in this task. Credit is how right it counts for its "
+        "user. The columns after those are the user's, in this category.",
     )
 
 
-def _headline(result: Result) -> str:
+def _headline(result: Row) -> str:
     kind = kind_named(result["kind"])
     shown = f"Result: {kind.show(result['label'], result['estimate'])}"
     if result["source"] == "gold":
@@ -83,7 +77,8 @@ def _headline(result: Result) -> str:
     return f"{shown}, with {kind.certainty(result)}"
 
 
-def _user_parts(user: UserExplanation) -> Iterator[RenderableType]:
+@group()
+def render_user(user: UserExplanation) -> Iterator[RenderableType]:
     known = [row for row in user["categories"] if not row["imputed"]]
     imputed = [row for row in user["categories"] if row["imputed"]]
     yield _text(f"User {user['user_id']}", "bold")
@@ -118,7 +113,7 @@ def _user_parts(user: UserExplanation) -> Iterator[RenderableType]:
     )
 
 
-def _profile(row: CategoryProfile) -> dict[str, str]:
+def _profile(row: Row) -> dict[str, str]:
     return {
         "Category": row["category"],
         "Reliability": ("*" if row["imputed"] else "") + score(row["reliability"]),
@@ -129,7 +124,7 @@ def _profile(row: CategoryProfile) -> dict[str, str]:
     }
 
 
-def _evidence(row: CategoryProfile) -> dict[str, str]:
+def _evidence(row: Row) -> dict[str, str]:
     checked = f"{percent(row['checked_agreement'])} of {row['checked']:,}" if row["checked"] else ""
     return {
         "Category": row["category"],

@@ -1,53 +1,14 @@
 """One task: each answer, how much it counted, and why the result won."""
 
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import polars as pl
 
-from crowdmatch.explain.lookup import first, records, unknown_id
+from crowdmatch.explain.lookup import Row, first, records, unknown_id
 from crowdmatch.kinds.kind import kind_named
 from crowdmatch.kinds.texts import Vote, count_votes
 from crowdmatch.store.scanning import scan
-
-
-class Result(TypedDict):
-    kind: str
-    label: str | None
-    confidence: float | None
-    estimate: float | None
-    low: float | None
-    high: float | None
-    answers: int
-    difficulty: float | None
-    source: str
-    settled: bool
-
-
-class Answer(TypedDict):
-    user_id: str
-    label: str | None
-    number: float | None
-    weight: float
-    credit: float
-    reliability: float | None
-    """This and the next three are the user's, in the task's category."""
-    bias: float | None
-    user_answers: int | None
-    flags: list[str]
-
-
-class QueuePlace(TypedDict):
-    rank: int
-    of: int
-    gain: float
-    reason: str
-
-
-class OpenTask(TypedDict):
-    needed: int
-    offers: int
-    expected_answers: float
 
 
 class TaskExplanation(TypedDict):
@@ -55,14 +16,14 @@ class TaskExplanation(TypedDict):
     category: str
     text: str | None
     """Known for the tasks in the queue."""
-    result: Result | None
+    result: Row | None
     """None for an open task that nobody has answered."""
     why: list[str]
     votes: list[Vote]
-    answers: list[Answer]
-    """Those that counted most come first."""
-    review_queue: QueuePlace | None
-    open: OpenTask | None
+    answers: list[Row]
+    """The weightiest first, with their users' figures in the task's category."""
+    review_queue: Row | None
+    open: Row | None
 
 
 def explain_task(night: Path, task_id: str) -> TaskExplanation:
@@ -72,10 +33,10 @@ def explain_task(night: Path, task_id: str) -> TaskExplanation:
     def rows(table: str) -> pl.LazyFrame:
         return scan(night, table).filter(task_id=task_id).drop("task_id")
 
-    result, demand = first(rows("truths")), first(rows("open_tasks"))
-    if result is None and demand is None:
+    known = first(rows("truths")) or first(rows("open_tasks"))
+    if known is None:
         raise unknown_id(night, "task", task_id, ["truths", "open_tasks"])
-    category = (result or demand)["category"]
+    category, result = known["category"], first(rows("truths").drop("category"))
     answers = _with_users(night, rows("contributions").collect(), category)
     queue = scan(night, "review_queue").with_columns(of=pl.len())
     details = first(rows("task_details"))
@@ -83,17 +44,13 @@ def explain_task(night: Path, task_id: str) -> TaskExplanation:
         task_id=task_id,
         category=category,
         text=details["text"] if details else None,
-        result=_only(Result, result),
+        result=result,
         why=_why(result, answers),
         votes=count_votes(answers),
         answers=records(answers),
-        review_queue=_only(QueuePlace, first(queue.filter(task_id=task_id))),
-        open=_only(OpenTask, demand),
+        review_queue=first(queue.filter(task_id=task_id).select("rank", "of", "gain", "reason")),
+        open=first(rows("open_tasks").drop("category")),
     )
-
-
-def _only(shape: type, row: dict[str, Any] | None) -> Any:
-    return row and {name: row[name] for name in shape.__annotations__}
 
 
 def _with_users(night: Path, answers: pl.DataFrame, category: str) -> pl.DataFrame:
@@ -114,7 +71,7 @@ def _with_users(night: Path, answers: pl.DataFrame, category: str) -> pl.DataFra
     )
 
 
-def _why(result: Result | None, answers: pl.DataFrame) -> list[str]:
+def _why(result: Row | None, answers: pl.DataFrame) -> list[str]:
     if result is None:
         return ["Nobody has answered it yet."]
     sentences = {

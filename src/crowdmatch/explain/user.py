@@ -7,88 +7,29 @@ from typing import TypedDict
 
 import polars as pl
 
-from crowdmatch.explain.lookup import records, unknown_id
+from crowdmatch.explain.lookup import Row, records, unknown_id
 from crowdmatch.kinds.kind import by_kind
 from crowdmatch.store.scanning import scan
 
 MOST_EXAMPLES = 10
 # An answer with less credit than this counts against its user.
 COSTLY_CREDIT = 0.5
-
-
-class CategoryProfile(TypedDict):
-    """The user's row of `reliability` and `preferences` in a category, and what it rests on."""
-
-    category: str
-    reliability: float
-    low: float
-    high: float
-    accuracy: float | None
-    error: float | None
-    bias: float | None
-    answers: int
-    completion_ratio: float | None
-    imputed: bool
-    abandoned: int | None
-    preference: float | None
-    typical_reliability: float | None
-    """The median of the users with evidence in this category."""
-    agreement: float | None
-    """The share of answers that match the result, or their mean credit where that is closeness."""
-    checked: int
-    """Answers to tasks whose result is gold or a review."""
-    checked_agreement: float | None
-
-
-class CostlyAnswer(TypedDict):
-    task_id: str
-    category: str
-    kind: str
-    label: str | None
-    number: float | None
-    credit: float
-    result_label: str | None
-    result_number: float | None
-    confidence: float | None
-    source: str
-    answers: int
-
-
-class Flag(TypedDict):
-    category: str
-    flag: str
-    evidence: str
-
-
-class Recommendation(TypedDict):
-    rank: int
-    task_id: str
-    category: str
-    score: float
-    preference: float
-    reliability: float
-    reason: str
-
-
-class Reject(TypedDict):
-    file: str
-    line: int
-    reason: str
-    row: str
+OF_ANSWER = ("task_id", "category", "kind", "label", "number", "credit")
+OF_RESULT = ("result_label", "result_number", "confidence", "source", "answers")
 
 
 class UserExplanation(TypedDict):
     user_id: str
     answers: int
-    categories: list[CategoryProfile]
+    categories: list[Row]
     """Those with the most answers come first."""
-    flags: list[Flag]
+    flags: list[Row]
     costly_answer_count: int
-    costly_answers: list[CostlyAnswer]
+    costly_answers: list[Row]
     """The worst few."""
-    recommendations: list[Recommendation]
+    recommendations: list[Row]
     reject_count: int
-    rejects: list[Reject]
+    rejects: list[Row]
     """The first few rejected rows that have this id in a cell."""
 
 
@@ -113,7 +54,7 @@ def explain_user(night: Path, user_id: str) -> UserExplanation:
         categories=records(categories),
         flags=records(rows("flags").sort("category", "flag")),
         costly_answer_count=costly.height,
-        costly_answers=records(costly.select(*CostlyAnswer.__annotations__).head(MOST_EXAMPLES)),
+        costly_answers=records(costly.select(*OF_ANSWER, *OF_RESULT).head(MOST_EXAMPLES)),
         recommendations=records(rows("recommendations").sort("rank")),
         reject_count=rejects.height,
         rejects=records(rejects.head(MOST_EXAMPLES)),
@@ -140,6 +81,11 @@ def _with_results(night: Path, answers: pl.DataFrame) -> pl.DataFrame:
 def _profiles(
     night: Path, reliability: pl.DataFrame, preferences: pl.LazyFrame, answers: pl.DataFrame
 ) -> pl.DataFrame:
+    """The user's row of `reliability` and `preferences` in each category, and what it rests on.
+
+    `agreement` is the share of answers that match the result, or their mean credit where that is
+    closeness. `checked` counts those whose result is gold or a review.
+    """
     is_checked = pl.col("source") != "crowd"
     evidence = answers.group_by("category").agg(
         pl.col("agreement").mean().round(4),
@@ -154,7 +100,7 @@ def _profiles(
         .join(evidence.lazy(), on="category", how="left")
         .with_columns(pl.col("checked").fill_null(0))
         .sort("answers", "imputed", "category", descending=[True, False, False])
-        .select(*CategoryProfile.__annotations__)
+        .drop("expertise")
         .collect()
     )
 

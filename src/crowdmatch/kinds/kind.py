@@ -131,7 +131,10 @@ class Kind(ABC, Generic[ItsProblem, ItsFit]):
 
     @abstractmethod
     def why(self, result: Mapping[str, Any], answers: pl.DataFrame) -> list[str]:
-        """Sentences on how some answers, the weightiest first, led to the result."""
+        """Sentences on how some answers, the weightiest first, led to the result.
+
+        Each states only what the night's tables show.
+        """
 
     def found(self, tasks: str, stated: str, right: str) -> tuple[str, str, str]:
         """How its claims fared on hidden gold: a sentence whose middle part is stressed."""

@@ -8,9 +8,8 @@ from markupsafe import Markup
 
 from crowdmatch.phrases import count, number, percent, score
 from crowdmatch.report import charts
-from crowdmatch.report.backlog import Rejected, Uptake
 from crowdmatch.report.calibration import Calibration
-from crowdmatch.report.people import Flagged
+from crowdmatch.report.people import users_by_flag
 from crowdmatch.store.manifest import Manifest
 
 MOST_NIGHTS = 90
@@ -43,9 +42,9 @@ class Chore:
 
 def chores(
     queue: pl.DataFrame,
-    flagged: Flagged,
-    demand: Uptake,
-    rejected: Rejected,
+    flags: pl.DataFrame,
+    demand: pl.DataFrame,
+    reasons: pl.DataFrame,
     calibration: Calibration | None,
 ) -> Iterator[Chore]:
     if queue.height:
@@ -53,21 +52,22 @@ def chores(
         gain = f"about {count(errors, 'error')}" if errors else "less than one error"
         detail = f"That should remove {gain}."
         yield Chore("queue", f"Review {count(queue.height, 'task')}", detail)
-    if flagged.users.total:
-        sorts = ", ".join(f"{users:,} {flag.replace('_', ' ')}" for flag, users in flagged.by_flag)
-        yield Chore("flags", f"Look at {count(flagged.users.total, 'flagged user')}", f"{sorts}.")
+    if flagged := flags["user_id"].n_unique():
+        sorts = ", ".join(f"{n:,} {flag.replace('_', ' ')}" for flag, n in users_by_flag(flags))
+        yield Chore("flags", f"Look at {count(flagged, 'flagged user')}", f"{sorts}.")
     if calibration and (
         names := [check.category for check in calibration.categories if check.falls_short]
     ):
         action = f"Check {count(len(names), 'category', 'categories')} against gold"
         detail = f"Right less often than claimed: {', '.join(names)}."
         yield Chore("calibration", action, detail)
-    if unlikely := demand.unlikely.total:
-        detail = f"Of {demand.open_tasks:,} open, these will probably get no answer from offers."
+    if unlikely := int(demand["unlikely"].sum()):
+        n_open = demand["open"].sum()
+        detail = f"Of {n_open:,} open, these will probably get no answer from offers."
         yield Chore("demand", f"Find takers for {count(unlikely, 'task')}", detail)
-    if rejected.rows:
-        detail = f"The commonest reason: {rejected.reasons.rows[0]['reason']}"
-        yield Chore("rejects", f"Fix {count(rejected.rows, 'rejected row')}", detail)
+    if rejected := int(reasons["rows"].sum()):
+        detail = f"The commonest reason: {reasons['reason'][0]}"
+        yield Chore("rejects", f"Fix {count(rejected, 'rejected row')}", detail)
 
 
 def figures(manifest: Manifest) -> dict[str, str]:

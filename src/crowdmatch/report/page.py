@@ -29,26 +29,29 @@ def write_report(
     table = partial(scan, night)
     truths, reliability = table("truths"), table("reliability")
     queue = table("review_queue").sort("rank").collect()
-    flagged = people.flagged(table("flags").collect())
-    demand = backlog.demand(table("open_tasks").collect())
-    rejected = backlog.rejected(table("rejects"))
+    flags, open_tasks = table("flags").collect(), table("open_tasks").collect()
+    demand = backlog.demand_by_category(open_tasks)
+    reasons = backlog.reject_reasons(table("rejects"))
     calibration = None if checks is None else summarise_checks(checks)
     page = _template().render(
         manifest=manifest,
         concerns=list(overview.concerns(manifest, calibration)),
-        chores=list(overview.chores(queue, flagged, demand, rejected, calibration)),
+        chores=list(overview.chores(queue, flags, demand, reasons, calibration)),
         figures=overview.figures(manifest),
         categories=results.by_category(table("quality"), truths, reliability),
         trends=list(overview.trends(manifest, earlier)),
         heat_map=people.heat_map(reliability),
-        flagged=flagged,
+        flagged=people.flagged_users(flags),
+        by_flag=people.users_by_flag(flags),
         flag_meanings=FLAG_MEANINGS,
         queue=backlog.top_of_queue(queue, table("task_details"), truths),
+        n_queued=queue.height,
         budget=results.review_budget(truths, queue, manifest.settings["expert_accuracy"]),
         gain=results.queue_gain(queue),
         calibration=calibration,
         demand=demand,
-        rejected=rejected,
+        unlikely=backlog.unlikely_tasks(open_tasks),
+        reasons=reasons,
     )
     (night / FILE_NAME).write_text(page, encoding="utf-8")
 

@@ -5,12 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from crowdmatch.report.excerpt import Excerpt
-
 MAP_CATEGORIES = 20
 BUSIEST_USERS = 18
 WEAKEST_USERS = 10
-MOST_FLAGGED_USERS = 200
 MOST_FLAGS_EACH = 3
 
 
@@ -66,22 +63,16 @@ def heat_map(reliability: pl.LazyFrame) -> HeatMap | None:
     )
 
 
-@dataclass(frozen=True)
-class Flagged:
-    users: Excerpt
+def flagged_users(flags: pl.DataFrame) -> pl.DataFrame:
     """Those with the most flags first: user_id, n_flags, and the first few `flags`."""
-    by_flag: list[tuple[str, int]]
-    """How many users have each flag."""
-
-
-def flagged(flags: pl.DataFrame) -> Flagged:
     # A user's first flag of each sort comes before the second of any.
     varied = flags.sort(pl.int_range(pl.len()).over("user_id", "flag"), "flag", "category")
     users = varied.group_by("user_id").agg(
         n_flags=pl.len(), flags=pl.struct("flag", "category", "evidence").head(MOST_FLAGS_EACH)
     )
-    by_flag = flags.group_by("flag").agg(users=pl.col("user_id").n_unique())
-    return Flagged(
-        Excerpt.of(users.sort("n_flags", "user_id", descending=[True, False]), MOST_FLAGGED_USERS),
-        by_flag.sort("users", "flag", descending=[True, False]).rows(),
-    )
+    return users.sort("n_flags", "user_id", descending=[True, False])
+
+
+def users_by_flag(flags: pl.DataFrame) -> list[tuple[str, int]]:
+    counts = flags.group_by("flag").agg(users=pl.col("user_id").n_unique())
+    return counts.sort("users", "flag", descending=[True, False]).rows()

@@ -9,16 +9,16 @@ from markupsafe import Markup
 
 from crowdmatch.kinds.kind import by_kind
 from crowdmatch.report import charts
-from crowdmatch.report.excerpt import Excerpt
 
-MOST_CATEGORIES = 200
 CURVE_POINTS = 60
 BUDGETS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.5)
 
 _DOUBT = 1 - pl.col("confidence")
 
 
-def by_category(quality: pl.LazyFrame, truths: pl.LazyFrame, reliability: pl.LazyFrame) -> Excerpt:
+def by_category(
+    quality: pl.LazyFrame, truths: pl.LazyFrame, reliability: pl.LazyFrame
+) -> pl.DataFrame:
     """The rows of `quality`, with more about each. Those with the most tasks first."""
     both, worked = ["category", "kind"], reliability.filter(pl.col("answers") > 0)
     intervals = truths.filter(source="crowd").with_columns(
@@ -36,8 +36,7 @@ def by_category(quality: pl.LazyFrame, truths: pl.LazyFrame, reliability: pl.Laz
             found, [key for key in both if key in found], "left", maintain_order="left"
         )
     has_accuracy = by_kind(lambda kind: pl.lit(kind.credit_is_chance))
-    rows = rows.with_columns(pl.when(has_accuracy).then(pl.col("expected_error", "accuracy")))
-    return Excerpt.of(rows, MOST_CATEGORIES)
+    return rows.with_columns(pl.when(has_accuracy).then(pl.col("expected_error", "accuracy")))
 
 
 def _median(rows: pl.LazyFrame, name: str, by: list[str]) -> pl.LazyFrame:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from crowdmatch.kinds.categorical import reasons
 from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
 from crowdmatch.kinds.kind import Coded, Kind
-from crowdmatch.kinds.texts import label_key
+from crowdmatch.kinds.texts import Vote, count_votes, label_key
 from crowdmatch.models.arrays import Counts
+from crowdmatch.phrases import percent
 from crowdmatch.readers.cells import CHOICE_SEPARATOR
 from crowdmatch.readers.lists import NOTHING_HERE
 
@@ -76,7 +76,17 @@ class Categorical(Kind[LabelProblem, LabelFit]):
         return np.bincount(problem.task[agrees], minlength=problem.n_tasks)
 
     def why(self, result: Mapping[str, Any], answers: pl.DataFrame) -> list[str]:
-        return reasons.why(result, answers)
+        label, total, votes = result["label"], result["answers"], count_votes(answers)
+        nobody = Vote(label="", answers=0, weight=0)
+        winner = next((vote for vote in votes if vote["label"] == label), nobody)
+        rival = next((vote for vote in votes if vote is not winner), None)
+        if rival is None:
+            return [f"{'The only user' if total == 1 else f'All {total:,} users'} said '{label}'."]
+        backers = "Nobody" if winner is nobody else f"{winner['answers']:,} of {total:,} users"
+        tally = f"{backers} said '{label}', and {rival['answers']:,} said '{rival['label']}'."
+        if result["source"] != "crowd":
+            return [tally]
+        return [tally, _what_decided(winner, rival)]
 
     def scores(self, rows: pl.DataFrame) -> dict[str, float]:
         """Precision, recall and F are plain means over the true labels of each category."""
@@ -109,6 +119,25 @@ def _with_bounding_options(problem: LabelProblem) -> LabelProblem:
         kept &= ~np.repeat(takes_list, sizes)
     starts = np.concatenate([[0], np.cumsum(kept)])[problem.option_starts]
     return replace(problem, option_starts=starts, options=pairs[kept].astype(np.int32))
+
+
+def _what_decided(winner: Vote, rival: Vote) -> str:
+    if not winner["answers"]:
+        return (
+            "A label that nobody gave can win when those who answered are so often wrong that "
+            "their word says little, or points the other way."
+        )
+    shares = f"{percent(winner['weight'])} of the weight against {percent(rival['weight'])}"
+    if winner["weight"] > rival["weight"]:
+        if winner["answers"] > rival["answers"]:
+            return f"It has the most answers, and {shares}."
+        return f"It won because its users' records earn them more weight: {shares}."
+    if (winner["answers"], winner["weight"]) == (rival["answers"], rival["weight"]):
+        return "The two sides are level in number and weight, so the result is a near thing."
+    return (
+        f"It has only {shares}, so weight alone did not decide. The method also allows for "
+        "which labels each user tends to confuse and how common each label is."
+    )
 
 
 KIND = Categorical()

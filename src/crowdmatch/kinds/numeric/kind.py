@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from crowdmatch import phrases
 from crowdmatch.kinds.kind import Coded, Kind
-from crowdmatch.kinds.numeric import reasons
 from crowdmatch.kinds.numeric.models.problem import NumberFit, NumberProblem
 from crowdmatch.kinds.numeric.recognition import as_number, holds_numbers
 from crowdmatch.models.arrays import Floats
+from crowdmatch.phrases import number as in_words
+from crowdmatch.phrases import percent
 from crowdmatch.settings import Settings
 
 if TYPE_CHECKING:
@@ -62,15 +62,36 @@ class Numeric(Kind[NumberProblem, NumberFit]):
         return {"error": fit.error, "bias": fit.bias}
 
     def show(self, label: str | None, number: float | None) -> str:
-        return phrases.number(number)
+        return in_words(number)
 
     def certainty(self, result: Mapping[str, Any]) -> str:
-        return (
-            f"a 90% interval of {phrases.number(result['low'])} to {phrases.number(result['high'])}"
-        )
+        return f"a 90% interval of {in_words(result['low'])} to {in_words(result['high'])}"
 
     def why(self, result: Mapping[str, Any], answers: pl.DataFrame) -> list[str]:
-        return reasons.why(result["estimate"], result["source"], answers)
+        given = answers["number"].sort()
+        low, high = given[0], given[-1]
+        sentences = [
+            f"The only answer was {in_words(low)}."
+            if len(given) == 1
+            else f"The {len(given):,} answers run from {in_words(low)} to {in_words(high)}, "
+            f"with a median of {in_words(given.quantile(0.5, 'linear'))}."
+        ]
+        if result["source"] != "crowd":
+            return sentences
+        if answers["weight"].n_unique() > 1:
+            most, least = (
+                f"{percent(row['weight'])} for {in_words(row['number'])} from {row['user_id']}"
+                for row in answers[[0, -1]].to_dicts()
+            )
+            sentences.append(f"Their weight runs from {most} down to {least}.")
+        elif len(given) > 1:
+            sentences.append("They all had the same weight.")
+        if not low <= result["estimate"] <= high:
+            sentences.append(
+                "The result lies outside what was answered, because the method corrects for what "
+                "the rest of the category shows, such as users who read high or low."
+            )
+        return sentences
 
     def found(self, tasks: str, stated: str, right: str) -> tuple[str, str, str]:
         return f"Of {tasks}, ", f"{right} lay inside", f" their {stated} interval."
