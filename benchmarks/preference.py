@@ -18,7 +18,8 @@ from benchmarks.common import DATA, has_data, show
 from crowdmatch import simulator
 from crowdmatch.evaluation.backtest import RANKINGS, PastNight, backtest, measure, past_nights
 from crowdmatch.models.preference.pair_features import Pairs
-from crowdmatch.recommending import Plan, plan_snapshot, recommend_all
+from crowdmatch.recommending import fit_snapshot, recommend_all
+from crowdmatch.recommending.recommender import Recommender
 from crowdmatch.settings import make_settings
 from crowdmatch.staging import Snapshot, read_logs, stage, stage_frames
 from crowdmatch.staging.categories import categorise
@@ -48,15 +49,15 @@ def fit_als(snapshot: Snapshot) -> tuple[AlternatingLeastSquares, csr_matrix]:
     return model, matrix
 
 
-def offerable(snapshot: Snapshot, plan: Plan) -> np.ndarray:
-    """The snapshot's codes of the plan's tasks."""
-    is_offerable = snapshot.tasks["task_id"].is_in(plan.tasks["task_id"].implode())
+def offerable(snapshot: Snapshot, fitted: Recommender) -> np.ndarray:
+    """The snapshot's codes of the recommender's tasks."""
+    is_offerable = snapshot.tasks["task_id"].is_in(fitted.tasks["task_id"].implode())
     return np.flatnonzero(is_offerable).astype(np.int32)
 
 
 def rank_by_als(night: PastNight) -> pl.DataFrame:
     model, _ = fit_als(night.snapshot)
-    tasks = offerable(night.snapshot, night.plan)
+    tasks = offerable(night.snapshot, night.fitted)
     preference = model.user_factors[night.users] @ model.item_factors[tasks].T
     return night.allowed(np.arange(len(tasks), dtype=np.int32), preference)
 
@@ -78,17 +79,17 @@ def bytecup() -> None:
         .group_by(pl.col("user_id").cast(pl.String), "task_id")
         .agg(answered=(pl.col("event") == "complete").any())
         .join(snapshot.users.with_row_index("user"), on="user_id")
-        # Every task is open, so the plan has the snapshot's codes.
+        # Every task is open, so the recommender has the snapshot's codes.
         .join(snapshot.tasks.with_row_index("task"), on="task_id")
         .select("answered", pl.col("user", "task").cast(pl.Int32))
         .sort("user", "task")
     )
     scores = {}
     for name, preference in (("default", "auto"), ("hybrid", "hybrid")):
-        plan = plan_snapshot(snapshot, None, None, make_settings({"preference": preference}))
+        fitted = fit_snapshot(snapshot, None, None, make_settings({"preference": preference}))
         user, task = (pairs[column].to_numpy(writable=True) for column in ("user", "task"))
-        habits = plan.habits(np.arange(snapshot.users.height, dtype=np.int32))
-        scores[name] = plan.model.score(Pairs(habits, user, task)).preference
+        habits = fitted.habits(np.arange(snapshot.users.height, dtype=np.int32))
+        scores[name] = fitted.model.score(Pairs(habits, user, task)).preference
     als, _ = fit_als(snapshot)
     factors = als.user_factors[pairs["user"]] * als.item_factors[pairs["task"]]
     scores["implicit ALS"] = factors.sum(axis=1)
@@ -149,7 +150,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def timing(name: str, snapshot: Snapshot) -> dict[str, object]:
-    tasks = offerable(snapshot, plan_snapshot(snapshot, None, None, SETTINGS))
+    tasks = offerable(snapshot, fit_snapshot(snapshot, None, None, SETTINGS))
     return {
         "log": name,
         "users": snapshot.users.height,

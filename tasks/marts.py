@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from crowdmatch.recommending import preference_matrix
+from crowdmatch.recommending.preference_matrix import preference_matrix
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Tables
 from crowdmatch.staging.completions import count_completions

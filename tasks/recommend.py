@@ -6,7 +6,9 @@ from weakref import WeakValueDictionary
 
 import joblib
 
-from crowdmatch.recommending import Plan, make_offers, plan_offers, score_block
+from crowdmatch.recommending.offers import make_offers
+from crowdmatch.recommending.recommender import Recommender, fit_recommender
+from crowdmatch.recommending.scoring import score_block
 from crowdmatch.settings import Settings
 from crowdmatch.store.cache import Entry
 from crowdmatch.store.publishing import write_tables
@@ -14,10 +16,10 @@ from crowdmatch.store.scanning import scan
 from crowdmatch.tasks.night import Night
 from crowdmatch.tasks.workers import Workers, step
 
-PLAN = "plan.joblib"
+RECOMMENDER = "recommender.joblib"
 
 _opening = Lock()
-_open_plans = WeakValueDictionary[str, Plan]()
+_opened = WeakValueDictionary[str, Recommender]()
 
 
 def recommend(workers: Workers, night: Night) -> None:
@@ -31,23 +33,23 @@ def recommend(workers: Workers, night: Night) -> None:
 
 
 def _learn(night: Night, settings: Settings) -> list[range]:
-    plan = plan_offers(night.platform(), scan(night.draft, "reliability"), settings)
-    joblib.dump(plan, night.scratch / PLAN)
-    return plan.blocks
+    fitted = fit_recommender(night.platform(), scan(night.draft, "reliability"), settings)
+    joblib.dump(fitted, night.scratch / RECOMMENDER)
+    return fitted.blocks
 
 
 def _score(block: range, night: Night, settings: Settings) -> Entry:
-    scored = score_block(_plan(night), block, settings)
+    scored = score_block(_recommender(night), block, settings)
     return night.note(f"scores-{block.start}").save({"scored": scored})
 
 
 def _allocate(night: Night, scored: Sequence[Entry], settings: Settings) -> None:
-    offers = make_offers(_plan(night), [each.load("scored") for each in scored], settings)
+    offers = make_offers(_recommender(night), [each.load("scored") for each in scored], settings)
     write_tables(night.draft, vars(offers))
 
 
-def _plan(night: Night) -> Plan:
+def _recommender(night: Night) -> Recommender:
     """Its arrays are mapped from the file, so the threads and workers of a machine share them."""
-    path = str(night.scratch / PLAN)
+    path = str(night.scratch / RECOMMENDER)
     with _opening:
-        return _open_plans.get(path) or _open_plans.setdefault(path, joblib.load(path, "c"))
+        return _opened.get(path) or _opened.setdefault(path, joblib.load(path, "c"))

@@ -11,7 +11,9 @@ from polars.testing import assert_frame_equal
 
 import crowdmatch
 from crowdmatch.api import infer_snapshot
-from crowdmatch.recommending import make_offers, plan_snapshot, score_block
+from crowdmatch.recommending import fit_snapshot
+from crowdmatch.recommending.offers import make_offers
+from crowdmatch.recommending.scoring import score_block
 from crowdmatch.schemas import OPEN_TASKS, PREFERENCES, RECOMMENDATIONS
 from crowdmatch.settings import make_settings
 from crowdmatch.staging import stage_frames
@@ -28,22 +30,22 @@ def before_the_night(name):
 
 
 @pytest.fixture(scope="module")
-def plan():
+def fitted():
     snapshot = stage_frames({name: before_the_night(name) for name in TABLES}, SETTINGS, AT)
     inferred = infer_snapshot(snapshot, SETTINGS)
-    return plan_snapshot(snapshot, inferred.reliability, inferred.truths, SETTINGS)
+    return fit_snapshot(snapshot, inferred.reliability, inferred.truths, SETTINGS)
 
 
 @pytest.fixture(scope="module")
-def offers(plan):
+def offers(fitted):
     """By way of pickles, as on a cluster."""
-    sent = pickle.loads(pickle.dumps(plan))
-    blocks = [pickle.dumps(score_block(sent, block, SETTINGS)) for block in plan.blocks]
-    return make_offers(plan, [pickle.loads(block) for block in blocks], SETTINGS)
+    sent = pickle.loads(pickle.dumps(fitted))
+    blocks = [pickle.dumps(score_block(sent, block, SETTINGS)) for block in fitted.blocks]
+    return make_offers(fitted, [pickle.loads(block) for block in blocks], SETTINGS)
 
 
-def test_the_night_is_large_enough_for_trees(plan):
-    assert plan.model.trees is not None
+def test_the_night_is_large_enough_for_trees(fitted):
+    assert fitted.model.trees is not None
 
 
 def test_rows_after_the_night_change_nothing(offers):

@@ -9,7 +9,10 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from crowdmatch.recommending import make_offers, plan_offers, preference_matrix, score_block
+from crowdmatch.recommending.offers import make_offers
+from crowdmatch.recommending.preference_matrix import preference_matrix
+from crowdmatch.recommending.recommender import fit_recommender
+from crowdmatch.recommending.scoring import score_block
 from crowdmatch.settings import make_settings
 from crowdmatch.staging import Platform, stage_frames
 from crowdmatch.staging import platform as platform_module
@@ -40,8 +43,10 @@ def on_disk(platform, folder):
     return replace(platform, partitions=partitions)
 
 
-def tables_of(plan, settings=SETTINGS):
-    offers = make_offers(plan, [score_block(plan, b, settings) for b in plan.blocks], settings)
+def tables_of(fitted, settings=SETTINGS):
+    offers = make_offers(
+        fitted, [score_block(fitted, b, settings) for b in fitted.blocks], settings
+    )
     return offers.recommendations, offers.preferences.collect(), offers.open_tasks
 
 
@@ -66,10 +71,10 @@ def test_partitions_on_disk_and_a_mapped_plan_give_the_same_bits(preference, tmp
         "users": frames["users"].with_columns(blocked=pl.int_range(pl.len()) % 9 == 0),
     }
     settings = make_settings({"threads": 1, "preference": preference})
-    whole = plan_offers(mapped(Platform.of(stage_frames(frames, settings, at))), None, settings)
+    whole = fit_recommender(mapped(Platform.of(stage_frames(frames, settings, at))), None, settings)
     cut = on_disk(mapped(by_category(frames, settings, at)), tmp_path)
-    joblib.dump(plan_offers(cut, None, settings), tmp_path / "plan")
-    opened = joblib.load(tmp_path / "plan", mmap_mode="c")
+    joblib.dump(fit_recommender(cut, None, settings), tmp_path / "fitted")
+    opened = joblib.load(tmp_path / "fitted", mmap_mode="c")
     assert len(whole.features.pay) < 0.9 * frames["tasks"].height
     for found, expected in zip(
         tables_of(opened, settings), tables_of(whole, settings), strict=True
@@ -106,7 +111,7 @@ def old_platform(short_window):
 
 
 def test_old_rows_still_decide_who_may_get_what(old_platform):
-    offers, preferences, open_tasks = tables_of(plan_offers(old_platform, None, SETTINGS))
+    offers, preferences, open_tasks = tables_of(fit_recommender(old_platform, None, SETTINGS))
     lists = {user: set(list_of(offers, user)) for user in "abd"}
     assert lists == {"a": {"slow", "t"}, "b": {"t"}, "d": {"slow", "t", "gold"}}
     assert open_tasks.filter(task_id="slow")["needed"].item() == 2
@@ -119,6 +124,6 @@ def test_a_category_that_ended_before_the_window_is_not_read(old_platform):
     ended, *others = old_platform.partitions
     unread = ("tasks", "attributes", "gold", "preference_matrix")
     ended = replace(ended, tables={n: t for n, t in ended.tables.items() if n not in unread})
-    bare = plan_offers(replace(old_platform, partitions=[ended, *others]), None, SETTINGS)
+    bare = fit_recommender(replace(old_platform, partitions=[ended, *others]), None, SETTINGS)
     assert bare.categories.to_list() == ["noise", "quiz", "stalled"]
-    assert tables_of(bare)[0].equals(tables_of(plan_offers(old_platform, None, SETTINGS))[0])
+    assert tables_of(bare)[0].equals(tables_of(fit_recommender(old_platform, None, SETTINGS))[0])

@@ -14,8 +14,10 @@ import polars as pl
 
 from crowdmatch.errors import InputError
 from crowdmatch.models.arrays import Codes
-from crowdmatch.recommending import Plan, plan_snapshot, score_block
+from crowdmatch.recommending import fit_snapshot
 from crowdmatch.recommending.preference_matrix import UNDATED, preference_matrix
+from crowdmatch.recommending.recommender import Recommender
+from crowdmatch.recommending.scoring import score_block
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Snapshot, clock
 
@@ -46,8 +48,8 @@ class PastNight:
     ahead: timedelta
 
     @cached_property
-    def plan(self) -> Plan:
-        return plan_snapshot(self.snapshot, None, None, self.settings)
+    def fitted(self) -> Recommender:
+        return fit_snapshot(self.snapshot, None, None, self.settings)
 
     @cached_property
     def earlier(self) -> pl.DataFrame:
@@ -56,13 +58,13 @@ class PastNight:
     @cached_property
     def later(self) -> pl.DataFrame:
         """What a sample of returning users went on to take: user, task."""
-        at, everyone = self.snapshot.at, self.plan.users
+        at, everyone = self.snapshot.at, self.fitted.users
         users = everyone.ids.to_frame().with_row_index("user").filter(~everyone.barred)
         takes = (
             self.takes.filter(pl.col("time").is_between(at, at + self.ahead, closed="left"))
             .join(self.earlier, on="user_id", how="semi")
             .join(users, on="user_id")
-            .join(self.plan.tasks.with_row_index("task").filter("open"), on="task_id")
+            .join(self.fitted.tasks.with_row_index("task").filter("open"), on="task_id")
             .select(pl.col("user", "task").cast(pl.Int32))
         )
         shuffled = takes["user"].unique().sort().shuffle(self.settings.seed)
@@ -74,8 +76,8 @@ class PastNight:
 
     def allowed(self, tasks: Codes, preference: np.ndarray) -> pl.DataFrame:
         """A ranking from a preference for each of `tasks`, or for each of `users` and `tasks`."""
-        allowed = self.plan.allowed(self.plan.habits(self.users), tasks, self.settings)
-        allowed &= self.plan.tasks["open"].to_numpy()[tasks]
+        allowed = self.fitted.allowed(self.fitted.habits(self.users), tasks, self.settings)
+        allowed &= self.fitted.tasks["open"].to_numpy()[tasks]
         row, column = np.nonzero(allowed)
         values = np.broadcast_to(preference, allowed.shape)[row, column]
         return pl.DataFrame({"user": self.users[row], "task": tasks[column], "preference": values})
@@ -86,17 +88,17 @@ Ranking = Callable[[PastNight], pl.DataFrame]
 
 
 def _default(night: PastNight) -> pl.DataFrame:
-    return score_block(night.plan, night.users.tolist(), night.settings).candidates
+    return score_block(night.fitted, night.users.tolist(), night.settings).candidates
 
 
 def _hybrid(night: PastNight) -> pl.DataFrame:
     settings = night.settings.model_copy(update={"preference": "hybrid"})
-    plan = plan_snapshot(night.snapshot, None, None, settings)
-    return score_block(plan, night.users.tolist(), settings).candidates
+    fitted = fit_snapshot(night.snapshot, None, None, settings)
+    return score_block(fitted, night.users.tolist(), settings).candidates
 
 
 def _by_task(night: PastNight, value: pl.Series) -> pl.DataFrame:
-    shuffled = night.plan.random(night.settings, "baseline").permutation(len(value))
+    shuffled = night.fitted.random(night.settings, "baseline").permutation(len(value))
     rank = value.rank("dense").fill_null(0).cast(pl.Int64).to_numpy()
     tasks = shuffled[np.argsort(-rank[shuffled], kind="stable")[:TASKS_CONSIDERED]]
     return night.allowed(tasks.astype(np.int32), rank[tasks])
@@ -104,7 +106,7 @@ def _by_task(night: PastNight, value: pl.Series) -> pl.DataFrame:
 
 def _most_taken(night: PastNight, takes: pl.DataFrame) -> pl.DataFrame:
     counts = takes.group_by("task_id").len()
-    tasks = night.plan.tasks.join(counts, on="task_id", how="left", maintain_order="left")
+    tasks = night.fitted.tasks.join(counts, on="task_id", how="left", maintain_order="left")
     return _by_task(night, tasks["len"])
 
 
@@ -115,8 +117,8 @@ RANKINGS: dict[str, Ranking] = {
         night, night.earlier.filter(pl.col("time") >= night.snapshot.at - A_DAY)
     ),
     "most popular": lambda night: _most_taken(night, night.earlier),
-    "newest": lambda night: _by_task(night, night.plan.tasks["opens_at"]),
-    "random": lambda night: _by_task(night, pl.zeros(night.plan.tasks.height, eager=True)),
+    "newest": lambda night: _by_task(night, night.fitted.tasks["opens_at"]),
+    "random": lambda night: _by_task(night, pl.zeros(night.fitted.tasks.height, eager=True)),
 }
 
 
@@ -185,7 +187,7 @@ def _midnights(takes: pl.DataFrame, count: int, settings: Settings) -> list[date
 def measure(night: PastNight, ranking: pl.DataFrame) -> pl.DataFrame:
     """A row for each case. Ties are broken at random."""
     ranking = ranking.with_columns(
-        luck=night.plan.random(night.settings, "ties").random(len(ranking))
+        luck=night.fitted.random(night.settings, "ties").random(len(ranking))
     )
     ranked = ranking.sort("user", -pl.col("preference"), "luck").select(
         "user", "task", place=pl.int_range(pl.len()).over("user")

@@ -11,7 +11,7 @@ import polars as pl
 
 from crowdmatch.models.arrays import Codes
 from crowdmatch.models.preference.interface import Cause
-from crowdmatch.recommending.plan import Plan
+from crowdmatch.recommending.recommender import Recommender
 from crowdmatch.settings import Settings
 
 USERS_AT_ONCE = 1024
@@ -19,29 +19,31 @@ USERS_AT_ONCE = 1024
 GOLD_AT_ONCE = 1024
 
 
-def mix_in_gold(plan: Plan, offers: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+def mix_in_gold(fitted: Recommender, offers: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     share = min(math.ceil(settings.exploration * settings.top), settings.top - 1)
-    gold = np.flatnonzero(plan.tasks["gold"].to_numpy()).astype(np.int32)
-    users = np.flatnonzero(plan.users.new).astype(np.int32)
+    gold = np.flatnonzero(fitted.tasks["gold"].to_numpy()).astype(np.int32)
+    users = np.flatnonzero(fitted.users.new).astype(np.int32)
     if not (share and len(gold) and len(users)):
         return offers
-    rng = plan.random(settings, "gold")
+    rng = fitted.random(settings, "gold")
     drawn = pl.concat(
-        _draw(plan, group, rng.permutation(gold)[:GOLD_AT_ONCE], share, settings)
+        _draw(fitted, group, rng.permutation(gold)[:GOLD_AT_ONCE], share, settings)
         for group in np.split(users, range(USERS_AT_ONCE, len(users), USERS_AT_ONCE))
     )
-    is_new = plan.users.new[offers["user"].to_numpy()]
+    is_new = fitted.users.new[offers["user"].to_numpy()]
     theirs, others = offers.filter(is_new), offers.filter(~is_new)
-    theirs = _marked(plan, theirs, others, rng)
+    theirs = _marked(fitted, theirs, others, rng)
     mixed = _swap_in(theirs, _top_up(drawn, theirs, share), settings.top)
     lists = [others, *(rows.select(offers.columns) for rows in mixed)]
     return pl.concat(lists).sort("user", "task")
 
 
-def _draw(plan: Plan, users: Codes, gold: Codes, count: int, settings: Settings) -> pl.DataFrame:
+def _draw(
+    fitted: Recommender, users: Codes, gold: Codes, count: int, settings: Settings
+) -> pl.DataFrame:
     """Up to `count` gold tasks at random for each user, of those that the user may be offered."""
-    luck = plan.random(settings, "gold", users[0]).random((len(users), len(gold)), np.float32)
-    luck[~plan.allowed(plan.habits(users), gold, settings)] = np.inf
+    luck = fitted.random(settings, "gold", users[0]).random((len(users), len(gold)), np.float32)
+    luck[~fitted.allowed(fitted.habits(users), gold, settings)] = np.inf
     count = min(count, len(gold))
     column = np.argpartition(luck, count - 1, axis=1)[:, :count].ravel()
     row = np.repeat(np.arange(len(users)), count)
@@ -50,10 +52,10 @@ def _draw(plan: Plan, users: Codes, gold: Codes, count: int, settings: Settings)
 
 
 def _marked(
-    plan: Plan, offers: pl.DataFrame, others: pl.DataFrame, rng: np.random.Generator
+    fitted: Recommender, offers: pl.DataFrame, others: pl.DataFrame, rng: np.random.Generator
 ) -> pl.DataFrame:
     """An offer is `vital` if its task would be short of offers without it."""
-    tasks, task = plan.tasks, offers["task"].to_numpy()
+    tasks, task = fitted.tasks, offers["task"].to_numpy()
     lacking = tasks["needed"] - np.bincount(others["task"], minlength=tasks.height)
     offers = offers.with_columns(gold=tasks["gold"].gather(task), luck=rng.random(len(task)))
     turn = pl.col("luck").rank("ordinal").over("task")

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.models.preference.score_rules import combine
+from crowdmatch.recommending.allocation import choose
 from crowdmatch.recommending.gold import mix_in_gold
-from crowdmatch.recommending.plan import Plan
 from crowdmatch.recommending.reasons import reasons
+from crowdmatch.recommending.recommender import Recommender
 from crowdmatch.recommending.scoring import ScoredBlock
-from crowdmatch.recommending.spreading import choose
 from crowdmatch.schemas import OPEN_TASKS, PREFERENCES, RECOMMENDATIONS
 from crowdmatch.settings import Settings
 
@@ -28,55 +28,57 @@ class Offers:
     open_tasks: pl.DataFrame
 
 
-def make_offers(plan: Plan, scored_blocks: Sequence[ScoredBlock], settings: Settings) -> Offers:
-    """`scored_blocks` are in the order of `plan.blocks`."""
+def make_offers(
+    fitted: Recommender, scored_blocks: Sequence[ScoredBlock], settings: Settings
+) -> Offers:
+    """`scored_blocks` are in the order of `fitted.blocks`."""
     if not scored_blocks:
         nobody = pl.DataFrame(schema={"task": pl.Int32, "chance": pl.Float32})
         return Offers(
-            RECOMMENDATIONS.empty(), PREFERENCES.empty().lazy(), _open_tasks(plan, nobody)
+            RECOMMENDATIONS.empty(), PREFERENCES.empty().lazy(), _open_tasks(fitted, nobody)
         )
     candidates = [block.candidates for block in scored_blocks]
-    offers = mix_in_gold(plan, choose(plan, candidates, settings), settings)
+    offers = mix_in_gold(fitted, choose(fitted, candidates, settings), settings)
     cuts = offers["user"].search_sorted(offers["user"].gather_every(ROWS_AT_ONCE)[1:])
     parts = (offers[first:end] for first, end in pairwise([0, *cuts, offers.height]))
     return Offers(
-        pl.concat(_recommendations(plan, part, settings) for part in parts),
-        _preferences(plan, scored_blocks),
-        _open_tasks(plan, offers),
+        pl.concat(_recommendations(fitted, part, settings) for part in parts),
+        _preferences(fitted, scored_blocks),
+        _open_tasks(fitted, offers),
     )
 
 
-def _recommendations(plan: Plan, offers: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    tasks = plan.tasks["task_id", "category"][offers["task"]]
-    reliability = plan.users.reliability[offers["user"].to_numpy(), tasks["category"].to_numpy()]
+def _recommendations(fitted: Recommender, offers: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    tasks = fitted.tasks["task_id", "category"][offers["task"]]
+    reliability = fitted.users.reliability[offers["user"].to_numpy(), tasks["category"].to_numpy()]
     preference = offers["preference"].cast(pl.Float64).to_numpy()
     rows = offers.with_columns(
-        user_id=plan.users.ids.gather(offers["user"]),
+        user_id=fitted.users.ids.gather(offers["user"]),
         task_id=tasks["task_id"],
-        category=plan.categories.gather(tasks["category"]),
+        category=fitted.categories.gather(tasks["category"]),
         score=combine(preference, reliability, settings).clip(0, 1),
         reliability=reliability,
-        reason=reasons(plan, offers),
+        reason=reasons(fitted, offers),
     ).sort("user", *([] if settings.spread else [-pl.col("score")]), "rank", "task")
     return RECOMMENDATIONS.conform(rows.with_columns(rank=pl.int_range(pl.len()).over("user") + 1))
 
 
-def _preferences(plan: Plan, scored_blocks: Sequence[ScoredBlock]) -> pl.LazyFrame:
+def _preferences(fitted: Recommender, scored_blocks: Sequence[ScoredBlock]) -> pl.LazyFrame:
     values = pl.Series(np.concatenate([block.by_category for block in scored_blocks]).ravel())
-    names, last = plan.all_categories, len(plan.categories)
-    column = names.cast(pl.Enum(plan.categories), strict=False).to_physical().cast(pl.Int64)
+    names, last = fitted.all_categories, len(fitted.categories)
+    column = names.cast(pl.Enum(fitted.categories), strict=False).to_physical().cast(pl.Int64)
     categories = pl.LazyFrame({"category": names, "column": column.fill_null(last)})
-    users = plan.users.ids.to_frame().lazy().with_row_index("user")
+    users = fitted.users.ids.to_frame().lazy().with_row_index("user")
     cell = pl.col("user").cast(pl.Int64) * (last + 1) + pl.col("column")
     preference = cell.map_batches(values.gather, pl.Float32, is_elementwise=True)
     pairs = users.join(categories, how="cross", maintain_order="left_right")
     return pairs.select("user_id", "category", preference=preference.cast(pl.Float64))
 
 
-def _open_tasks(plan: Plan, offers: pl.DataFrame) -> pl.DataFrame:
-    task, tasks = offers["task"].to_numpy(), plan.tasks
+def _open_tasks(fitted: Recommender, offers: pl.DataFrame) -> pl.DataFrame:
+    task, tasks = offers["task"].to_numpy(), fitted.tasks
     rows = tasks.with_columns(
-        category=plan.categories.gather(tasks["category"]),
+        category=fitted.categories.gather(tasks["category"]),
         offers=np.bincount(task, minlength=tasks.height),
         expected_answers=np.bincount(task, offers["chance"].to_numpy(), tasks.height),
     )

@@ -5,9 +5,9 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
+from crowdmatch.models.preference.dataset import ground_km
 from crowdmatch.models.preference.interface import Cause
-from crowdmatch.models.preference.places import ground_km
-from crowdmatch.recommending.plan import Plan
+from crowdmatch.recommending.recommender import Recommender
 from crowdmatch.staging.dimensions import UNCATEGORISED
 
 GOOD_RELIABILITY = 0.7
@@ -15,10 +15,10 @@ NEARBY_KM = 2
 A_DAY = timedelta(days=1)
 
 
-def reasons(plan: Plan, offers: pl.DataFrame) -> pl.Series:
+def reasons(fitted: Recommender, offers: pl.DataFrame) -> pl.Series:
     """`offers` needs user, task and cause."""
-    facts = _facts(plan, offers)
-    rules = _rules(plan)
+    facts = _facts(fitted, offers)
+    rules = _rules(fitted)
     number = pl.coalesce(pl.when(holds).then(number) for number, (holds, _) in enumerate(rules))
     facts = facts.with_columns(rule=number).with_row_index("row")
     worded = [
@@ -28,7 +28,7 @@ def reasons(plan: Plan, offers: pl.DataFrame) -> pl.Series:
     return pl.concat(worded).sort("row").collect()["reason"]
 
 
-def _rules(plan: Plan) -> list[tuple[pl.Expr, pl.Expr]]:
+def _rules(fitted: Recommender) -> list[tuple[pl.Expr, pl.Expr]]:
     cause, km, needed = pl.col("cause"), pl.col("km"), pl.col("needed")
     tried, nearby = pl.col("tried"), km <= NEARBY_KM
     away = pl.format("{} km from you", km.round(1))
@@ -48,18 +48,18 @@ def _rules(plan: Plan) -> list[tuple[pl.Expr, pl.Expr]]:
         (~tried, try_it),
         (pl.col("proven"), pl.format("Your record in {} is good", "such_tasks")),
         (nearby, away),
-        (pl.col("closes_at") <= plan.at + A_DAY, pl.lit("Closes within a day")),
-        (pl.col("opens_at") >= plan.at - A_DAY, pl.lit("Opened in the last day")),
+        (pl.col("closes_at") <= fitted.at + A_DAY, pl.lit("Closes within a day")),
+        (pl.col("opens_at") >= fitted.at - A_DAY, pl.lit("Opened in the last day")),
         (pl.col("limited") & (needed == 1), pl.lit("Needs one more answer")),
         (pl.col("limited"), pl.format("Needs {} more answers", needed)),
         (pl.lit(True), taken_before),
     ]
 
 
-def _facts(plan: Plan, offers: pl.DataFrame) -> pl.DataFrame:
-    users, user, task = plan.users, offers["user"].to_numpy(), offers["task"].to_numpy()
+def _facts(fitted: Recommender, offers: pl.DataFrame) -> pl.DataFrame:
+    users, user, task = fitted.users, offers["user"].to_numpy(), offers["task"].to_numpy()
     payment = pl.col("payment")
-    tasks = plan.tasks.select(
+    tasks = fitted.tasks.select(
         "category",
         "needed",
         "opens_at",
@@ -68,9 +68,9 @@ def _facts(plan: Plan, offers: pl.DataFrame) -> pl.DataFrame:
         well_paid=payment > payment.filter("open").quantile(0.5, "higher"),
     )[task]
     cell = user, tasks["category"].to_numpy()
-    km = ground_km(plan.visits.home.take(user, axis=1), plan.features.place.take(task, axis=1))
+    km = ground_km(fitted.visits.home.take(user, axis=1), fitted.features.place.take(task, axis=1))
     return tasks.with_columns(
-        such_tasks=_named(plan.categories).gather(tasks["category"]),
+        such_tasks=_named(fitted.categories).gather(tasks["category"]),
         cause=offers["cause"],
         km=pl.Series(km.astype(np.float64), nan_to_null=True),
         new=users.new[user],

@@ -11,8 +11,7 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.models.arrays import Codes
-from crowdmatch.models.preference.dataset import COLUMN, LONG_AGO, Singles
-from crowdmatch.models.preference.places import to_places
+from crowdmatch.models.preference.dataset import COLUMN, LONG_AGO, Singles, to_places
 from crowdmatch.recommending.preference_matrix import UNDATED
 from crowdmatch.staging import Partition, Platform
 

@@ -32,7 +32,7 @@ class RecommendingSettings(SettingsGroup):
         0.2,
         ge=0,
         le=1,
-        description="Share of a new user's list that is gold. When spreading, half as much of "
+        description="Share of a new user's list that is gold. With `spread`, half as much of "
         "any list goes to categories that the user has not tried. 0 turns both off.",
     )
     min_reliability: float | None = Field(

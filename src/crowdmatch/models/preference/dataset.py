@@ -1,4 +1,8 @@
-"""What preference models are given. Moments are days from tonight, so the past is negative."""
+"""What preference models are given. Moments are days from tonight, so the past is negative.
+
+Places are points in space, in km, so that a distance needs no trigonometry. An array of them has
+x, y and z along its first axis. An unknown place is NaN.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -9,8 +13,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdmatch.models.arrays import Codes, Counts, Mask
+from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.compiled import kernel, map_in_threads
+from crowdmatch.models.sums import spans
 
 Singles = NDArray[np.float32]
 Columns = Mapping[str, Singles]
@@ -24,6 +29,8 @@ COLUMN = "column "
 MIN_PASSED_SHARE = 0.1
 # About this many rows are sorted together, which keeps them in the processor's cache.
 ROWS_SORTED = 50_000
+
+EARTH_RADIUS_KM = 6371.0088
 
 
 @dataclass(frozen=True)
@@ -171,8 +178,8 @@ def owners_of(starts: Counts) -> Codes:
 
 def ranges(low: Counts, high: Counts) -> tuple[Codes, Counts]:
     """Every number of the ranges `low[i]:high[i]`, and before it the `i` that it came from."""
-    starts = _starts(high - low)
-    return owners_of(starts), np.arange(starts[-1]) + (low - starts[:-1]).repeat(high - low)
+    starts, numbers = spans(low, high - low)
+    return owners_of(starts), numbers
 
 
 def time_key(moment: Singles) -> Codes:
@@ -214,3 +221,23 @@ def _scatter(
             take = next_take[task[i]]
             taker[take], taker_moment[take] = user[i], taken[i]
             next_take[task[i]] += 1
+
+
+def to_places(lat: Floats, lon: Floats) -> Singles:
+    lat, lon = np.radians(lat), np.radians(lon)
+    unit = [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat) + 0 * lon]
+    return np.asarray(EARTH_RADIUS_KM * np.stack(unit), np.float32)
+
+
+def chord_km(here: Singles, there: Singles) -> Singles:
+    """In a straight line, which is within 0.1% of the way over the ground up to 1,000 km."""
+    squares: Singles = np.square(here[0] - there[0])
+    for axis in (1, 2):
+        squares += np.square(here[axis] - there[axis])
+    return np.sqrt(squares)
+
+
+def ground_km(here: Singles, there: Singles) -> Singles:
+    diameter = 2 * EARTH_RADIUS_KM
+    km: Singles = diameter * np.arcsin(np.minimum(chord_km(here, there) / diameter, 1))
+    return km

@@ -21,6 +21,7 @@ from crowdmatch.models.preference.dataset import (
     Interactions,
     Singles,
     TaskFeatures,
+    chord_km,
     owners_of,
     stable_order,
     starts_of,
@@ -28,7 +29,6 @@ from crowdmatch.models.preference.dataset import (
 from crowdmatch.models.preference.habits import Habits
 from crowdmatch.models.preference.interface import Cause, PairScores
 from crowdmatch.models.preference.pair_features import Pairs
-from crowdmatch.models.preference.places import chord_km
 from crowdmatch.settings import Settings
 
 SELECTED, PASSED_OVER = 1.0, 0.5

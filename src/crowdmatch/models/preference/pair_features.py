@@ -15,13 +15,13 @@ from crowdmatch.models.preference.dataset import (
     Interactions,
     Singles,
     TaskFeatures,
+    chord_km,
     stable_order,
     starts_of,
     time_key,
 )
 from crowdmatch.models.preference.habits import PRIOR_TASKS, Habits
 from crowdmatch.models.preference.kernels import count_before, likeness_of_takers, nearest_km, tally
-from crowdmatch.models.preference.places import chord_km
 
 HOURS = 24
 # The columns that mean nothing unless a visit has its true moment.

@@ -21,7 +21,7 @@ from crowdmatch.models.preference.habits import Habits
 from crowdmatch.models.preference.interface import Cause, PairScores
 from crowdmatch.models.preference.linear import Linear, fit_linear
 from crowdmatch.models.preference.pair_features import Pairs
-from crowdmatch.models.preference.retrieval import Retriever
+from crowdmatch.models.preference.retrieval import RoughScorer
 from crowdmatch.models.preference.trees import BoostedTrees
 
 # Trees need this many takes, and as many refusals, to be grown and to get half of the weight.
@@ -42,7 +42,7 @@ class Ranker:
     linear: Linear
     trees: BoostedTrees | None
     weight_of_trees: float
-    retriever: Retriever
+    rough: RoughScorer
     usual_log_odds: float = 0.0
 
     @classmethod
@@ -60,7 +60,7 @@ class Ranker:
         if evidence >= TAKES_FOR_TREES:
             trees = BoostedTrees.fit({**examples, "linear": linear.terms(examples)}, taken, seed)
             weight = min(evidence / (evidence + TAKES_FOR_HALF_WEIGHT), MOST_WEIGHT_OF_TREES)
-        return cls(of_task, linear, trees, weight, Retriever.of(linear, tasks, of_task))
+        return cls(of_task, linear, trees, weight, RoughScorer.of(linear, tasks, of_task))
 
     def centred_on(self, pairs: Pairs) -> Self:
         """The same model, where 0.5 is the average over these pairs."""
@@ -68,10 +68,10 @@ class Ranker:
         return replace(self, usual_log_odds=self.usual_log_odds + float(shift))
 
     def popularity(self) -> Singles:
-        return self.retriever.popularity
+        return self.rough.popularity
 
     def rough_scores(self, habits: Habits, task: Codes) -> Singles:
-        return self.retriever.scores(habits, task)
+        return self.rough.scores(habits, task)
 
     def score(self, pairs: Pairs) -> PairScores:
         columns = pairs.features({name: of.take(pairs.task) for name, of in self.of_task.items()})

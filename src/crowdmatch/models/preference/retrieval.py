@@ -1,9 +1,12 @@
-"""A cheap guess at preference for every user and task, from the linear model's largest terms.
+"""Retrieval: a rough score for every user and task picks the pairs that go on to the ranker.
+
+The score is made of the linear model's largest terms:
 
     odds = affinity[user, segment of task] * popularity[task] * c / (1 + slope * km)
 
 A segment is a combination of attributes. The last factor stands in for the linear model's power of
-1 + km, and is 1 at a typical distance.
+1 + km, and is 1 at a typical distance. A `score` has a row per user and a column per task, and is
+`RULED_OUT` or at least 0. Choices are marked in `listed`, which has the same shape.
 """
 
 from dataclasses import dataclass
@@ -11,7 +14,7 @@ from typing import Self
 
 import numpy as np
 
-from crowdmatch.models.arrays import Codes
+from crowdmatch.models.arrays import Codes, Counts, Mask
 from crowdmatch.models.compiled import kernel
 from crowdmatch.models.preference.dataset import CATEGORY, Columns, Singles, TaskFeatures
 from crowdmatch.models.preference.habits import Habits
@@ -21,9 +24,12 @@ from crowdmatch.models.preference.linear import Linear
 MOST_SEGMENTS = 256
 LEAST_WEIGHT = 0.25
 
+RULED_OUT = np.float32(-1)
+RUN = 64
+
 
 @dataclass(frozen=True)
-class Retriever:
+class RoughScorer:
     linear: Linear
     codes: dict[str, Codes]
     """Per attribute, each segment's."""
@@ -87,3 +93,72 @@ def _scores(
             odds = row[task] * popularity[task]
             row[task] = odds / (odds + np.float32(1) + slope * (typical_km if np.isnan(km) else km))
     return preference
+
+
+@kernel
+def top_tasks(score: Singles, count: int) -> Mask:
+    """Each user's best tasks, kept in a heap whose root is the worst of them."""
+    n_users, n_tasks = score.shape
+    listed = np.zeros(score.shape, np.bool_)
+    for user in range(n_users):
+        row = score[user]
+        kept, worth = np.full(count, -1), np.full(count, RULED_OUT, np.float32)
+        # Users start at different tasks, so that ties do not give them all the same list.
+        first = user * n_tasks // n_users
+        for low, high in ((first, n_tasks), (0, first)):
+            for start in range(low, high, RUN):
+                run, least, better = row[start : min(start + RUN, high)], worth[0], 0
+                for task in range(len(run)):  # This loop is vectorised, and most runs end here.
+                    better += run[task] > least
+                for task in range(len(run) if better else 0):
+                    if run[task] > worth[0]:
+                        _replace_root(kept, worth, start + task, run[task])
+        for task in kept:
+            if task >= 0:
+                listed[user, task] = True
+    return listed
+
+
+@kernel
+def _replace_root(kept: Counts, worth: Singles, task: int, value: float) -> None:
+    node, child = 0, 1
+    while child < len(kept):
+        child += child + 1 < len(kept) and worth[child + 1] < worth[child]
+        if worth[child] >= value:
+            break
+        kept[node], worth[node] = kept[child], worth[child]
+        node, child = child, 2 * child + 1
+    kept[node], worth[node] = task, value
+
+
+@kernel
+def add_best_users(score: Singles, listed: Mask, tasks: Counts, most_per_user: int) -> None:
+    """Each task in turn picks its best user who has room, so that unloved tasks get seen too."""
+    picks = np.zeros(len(score), np.int64)
+    for task in tasks:
+        best, highest = -1, RULED_OUT
+        for user in range(len(score)):
+            if (
+                score[user, task] > highest
+                and picks[user] < most_per_user
+                and not listed[user, task]
+            ):
+                best, highest = user, score[user, task]
+        if best >= 0:
+            listed[best, task] = True
+            picks[best] += 1
+
+
+@kernel
+def add_best_by_category(score: Singles, listed: Mask, sought: Counts, bounds: Counts) -> None:
+    """For user i, the best `sought[i, c]` tasks of `bounds[c]:bounds[c + 1]` not yet listed."""
+    for user, category in np.ndindex(sought.shape):
+        row, marks = score[user], listed[user]
+        for _ in range(sought[user, category]):
+            best, highest = -1, RULED_OUT
+            for task in range(bounds[category], bounds[category + 1]):
+                if row[task] > highest and not marks[task]:
+                    best, highest = task, row[task]
+            if best < 0:
+                break
+            marks[best] = True

@@ -8,12 +8,11 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from crowdmatch.models.arrays import Codes, Mask
-from crowdmatch.models.preference.dataset import Interactions, TaskFeatures, Visits
+from crowdmatch.models.preference.dataset import Interactions, TaskFeatures, Visits, ground_km
 from crowdmatch.models.preference.habits import Habits
 from crowdmatch.models.preference.hybrid import HybridPreference
 from crowdmatch.models.preference.interface import PreferenceModel
 from crowdmatch.models.preference.pair_features import Pairs, task_columns
-from crowdmatch.models.preference.places import ground_km
 from crowdmatch.models.preference.ranker import Ranker
 from crowdmatch.recommending.interactions import Whereabouts, read_interactions
 from crowdmatch.recommending.task_features import task_features
@@ -29,7 +28,7 @@ USERS_PROBED, TASKS_PROBED = 256, 16
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Recommender:
     """Its bulk is NumPy arrays, which scoring never writes to. Codes are the `Window`'s."""
 
     at: datetime
@@ -74,7 +73,9 @@ class Plan:
         return np.random.default_rng([settings.seed, self.at.toordinal(), part, *purpose.encode()])
 
 
-def plan_offers(platform: Platform, reliability: pl.LazyFrame | None, settings: Settings) -> Plan:
+def fit_recommender(
+    platform: Platform, reliability: pl.LazyFrame | None, settings: Settings
+) -> Recommender:
     """The partitions need the tables of `preference_matrix`, and `truths` for a task to be settled.
 
     `reliability` may lack pairs, and every column but user_id, category and reliability.
@@ -93,7 +94,7 @@ def plan_offers(platform: Platform, reliability: pl.LazyFrame | None, settings: 
         since = (window.start - window.at) / timedelta(days=1)
         replay = Replay(interactions, features, singles(window.tasks["ends"]), whereabouts, since)
         model = _fit_ranker(replay, visits, window.offerable["open"].to_numpy(), settings.seed)
-    return Plan(
+    return Recommender(
         at=platform.at,
         all_categories=platform.categories,
         categories=platform.categories.gather(window.categories),

@@ -31,8 +31,8 @@ SINGLE_PICKS = 50
 GROWTH = 0.25
 
 
-class Shortlists(NamedTuple):
-    """User i's are `starts[i]:starts[i + 1]`. Without spreading, they must come best first."""
+class Bids(NamedTuple):
+    """User i's are `starts[i]:starts[i + 1]`. Without prices, they must come best first."""
 
     starts: Counts
     task: Codes
@@ -43,7 +43,7 @@ class Shortlists(NamedTuple):
     explores: Mask
 
 
-class Pickers(NamedTuple):
+class Bidders(NamedTuple):
     turns: Codes
     """The users, in the order in which they pick."""
     delivery: Singles
@@ -64,15 +64,14 @@ class Rounds(NamedTuple):
 
 @kernel
 def allocate(
-    shortlists: Shortlists, users: Pickers, rounds: Rounds, needed: Floats, pressure: float
+    bids: Bids, users: Bidders, rounds: Rounds, needed: Floats, pressure: float
 ) -> tuple[Codes, Singles]:
     """For each candidate: its rank, or 0, and the chance that offering it brings an answer.
 
-    `pressure` scales the prices. At 0 there is no spreading. `merit` and `explores` are used up.
+    `pressure` scales the prices. At 0 there are none. `merit` and `explores` are used up.
     """
     spread = pressure > 0
-    task, category = shortlists.task, shortlists.category
-    merit, explores = shortlists.merit, shortlists.explores
+    starts, task, category, merit, take_chance, explores = bids
     rank, chance = np.zeros(len(task), np.int32), np.zeros(len(task), np.float32)
     offers, expected = np.zeros(len(needed)), np.zeros(len(needed))
     price, attention = np.zeros(len(needed), np.float32), users.delivery.copy()
@@ -86,7 +85,7 @@ def allocate(
         picks = 1 if place < SINGLE_PICKS else int(GROWTH * place)
         bonus = np.float32(BONUS_FOR_EXPLORING * rounds.exploring[place : place + picks].any())
         for user in users.turns:
-            first, end = shortlists.starts[user], shortlists.starts[user + 1]
+            first, end = starts[user], starts[user + 1]
             count = min(picks, end - first - place, len(rounds.covering) - place)
             if count <= 0:
                 continue
@@ -109,7 +108,7 @@ def allocate(
                     picked[number] = heapq.heappop(losses)[1]
             for number in range(count):
                 best = picked[number]
-                j, take = task[best], shortlists.take_chance[best]
+                j, take = task[best], take_chance[best]
                 rank[best], chance[best] = place + number + 1, attention[user] * take
                 merit[best] = -np.inf
                 attention[user] *= 1 - take / users.pace[user]

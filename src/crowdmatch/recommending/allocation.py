@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.models.arrays import Codes
-from crowdmatch.models.preference.allocation import Pickers, Rounds, Shortlists, allocate
+from crowdmatch.models.preference.auction import Bidders, Bids, Rounds, allocate
 from crowdmatch.models.preference.dataset import Singles, starts_of
 from crowdmatch.models.preference.score_rules import combine
-from crowdmatch.recommending.plan import Plan
+from crowdmatch.recommending.recommender import Recommender
 from crowdmatch.settings import Settings
 
 # What the platform gains by an offer, beyond its score and in the same units.
@@ -31,49 +31,49 @@ WORTH_ASKING = 0.8
 PICKS_PER_OFFER_LACKING = 2
 
 
-def choose(plan: Plan, blocks: Sequence[pl.DataFrame], settings: Settings) -> pl.DataFrame:
+def choose(fitted: Recommender, blocks: Sequence[pl.DataFrame], settings: Settings) -> pl.DataFrame:
     """The candidates that become offers, with each one's `rank` and `chance` of an answer."""
-    users, candidates = plan.users, pl.concat(blocks)
-    pressure = _pressure(plan) if settings.spread else 0.0
-    merit, take_chance = _merit(plan, blocks, pressure, settings)
+    users, candidates = fitted.users, pl.concat(blocks)
+    pressure = _pressure(fitted) if settings.spread else 0.0
+    merit, take_chance = _merit(fitted, blocks, pressure, settings)
     if not settings.spread:
         order = np.lexsort((-merit, candidates["user"].to_numpy()))
         candidates, merit, take_chance = candidates[order], merit[order], take_chance[order]
     task, explores = (candidates[name].to_numpy(writable=True) for name in ("task", "explores"))
     starts = starts_of(candidates["user"].to_numpy(), len(users.ids))
-    shortlists = Shortlists(starts, task, plan.features.category.code, merit, take_chance, explores)
-    pickers = Pickers(
-        _turns(plan, settings),
+    bids = Bids(starts, task, fitted.features.category.code, merit, take_chance, explores)
+    bidders = Bidders(
+        _turns(fitted, settings),
         delivery=users.presence * users.finishing,
         pace=np.maximum(users.pace, 1),
         wants_variety=users.stranger,
     )
-    needed = plan.tasks["needed"].cast(pl.Float64).to_numpy(writable=True)
+    needed = fitted.tasks["needed"].cast(pl.Float64).to_numpy(writable=True)
     rounds = _rounds(np.diff(starts), needed.sum(), settings)
-    rank, chance = allocate(shortlists, pickers, rounds, needed, pressure)
+    rank, chance = allocate(bids, bidders, rounds, needed, pressure)
     offers = candidates.select("user", "task", "preference", "cause").filter(rank > 0)
     return offers.with_columns(rank=rank[rank > 0], chance=chance[rank > 0])
 
 
-def _pressure(plan: Plan) -> float:
+def _pressure(fitted: Recommender) -> float:
     """How hard to steer users to where answers are lacking, from `LEAST_PRESSURE` to 1.
 
     When there are too few answers to go round, steering only leaves more tasks half done.
     """
-    users = plan.users
+    users = fitted.users
     supply = float((users.presence * users.pace * users.finishing)[~users.barred].sum())
-    plenty = supply / (AMPLE_SUPPLY * max(plan.tasks["needed"].to_numpy().sum(), 1))
+    plenty = supply / (AMPLE_SUPPLY * max(fitted.tasks["needed"].to_numpy().sum(), 1))
     return float(np.clip(plenty**2, LEAST_PRESSURE, 1))
 
 
 def _merit(
-    plan: Plan, blocks: Sequence[pl.DataFrame], pressure: float, settings: Settings
+    fitted: Recommender, blocks: Sequence[pl.DataFrame], pressure: float, settings: Settings
 ) -> Singles:
     """Two rows: each candidate's merit, and the chance that it is taken if it is seen in time."""
-    rng, urgency = plan.random(settings, "ties"), _urgency(plan, pressure)
-    unsettled, category = ~plan.tasks["settled"].to_numpy(), plan.features.category.code
+    rng, urgency = fitted.random(settings, "ties"), _urgency(fitted, pressure)
+    unsettled, category = ~fitted.tasks["settled"].to_numpy(), fitted.features.category.code
     reliabilities = [
-        plan.users.reliability[rows["user"], category[rows["task"]]].astype(np.float32)
+        fitted.users.reliability[rows["user"], category[rows["task"]]].astype(np.float32)
         for rows in blocks
     ]
     count = sum(map(len, reliabilities))
@@ -95,19 +95,19 @@ def _merit(
     return found
 
 
-def _urgency(plan: Plan, pressure: float) -> np.ndarray:
+def _urgency(fitted: Recommender, pressure: float) -> np.ndarray:
     """For a task with `answers_needed`: its last days, and being close to having them all."""
-    days_left = (pl.col("closes_at") - plan.at).dt.total_seconds() / 86400
+    days_left = (pl.col("closes_at") - fitted.at).dt.total_seconds() / 86400
     share_done = pl.col("finishers") / pl.col("answers_needed")
     urgency = pressure * FOR_CLOSING_SOON / days_left.clip(lower_bound=1).fill_null(np.inf)
     urgency = (urgency + FOR_NEARLY_FULL * share_done).fill_null(0)
-    return plan.tasks.select(urgency.cast(pl.Float32)).to_series().to_numpy()
+    return fitted.tasks.select(urgency.cast(pl.Float32)).to_series().to_numpy()
 
 
-def _turns(plan: Plan, settings: Settings) -> Codes:
+def _turns(fitted: Recommender, settings: Settings) -> Codes:
     """The most reliable users pick first, and luck orders equals."""
-    reliability = plan.users.reliability.sum(axis=1)
-    luck = plan.random(settings, "turns").random(len(reliability))
+    reliability = fitted.users.reliability.sum(axis=1)
+    luck = fitted.random(settings, "turns").random(len(reliability))
     return np.lexsort((luck, -reliability)).astype(np.int32)
 
 
