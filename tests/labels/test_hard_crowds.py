@@ -153,7 +153,7 @@ def test_gold_that_overturns_the_crowd_is_announced():
 
 def test_the_vote_stands_against_a_model_that_fits_no_better(monkeypatch):
     crowd = mixed_crowd(n_labels=2)
-    monkeypatch.setattr(auto, "first_vote", lambda slots, _: 1 / (slots.votes + 0.01))
+    monkeypatch.setattr(auto, "first_vote", lambda candidates, _: 1 / (candidates.votes + 0.01))
     result = crowdmatch.infer(crowd.answers)
     assert crowd.marked(result)["right"].mean() == crowd.accuracy("majority")
     assert "The vote stands" in result.warnings[0]

@@ -15,12 +15,7 @@ from typing import Any
 import numpy as np
 
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.coordinate_descent import (
-    Descent,
-    Loss,
-    descend,
-    even_weights,
-)
+from crowdmatch.models.coordinate_descent import Descent, Loss, descend, even_weights
 from crowdmatch.models.problem import Fit
 from crowdmatch.settings import Settings
 

@@ -33,13 +33,9 @@ def task_means(problem: Problem, values: Floats, weight: Floats | None = None) -
     return ratio(sums, totals(problem.task, weight, problem.n_tasks))
 
 
-def task_order(problem: Problem, values: Floats) -> Counts:
-    """The answers in order of task, then value. None is NaN."""
-    return _order_within(problem.starts, values)
-
-
 @kernel
-def _order_within(starts: Counts, values: Floats) -> Counts:
+def task_order(starts: Counts, values: Floats) -> Counts:
+    """The answers in order of task, then value. None is NaN."""
     order = np.empty(len(values), np.int64)
     for task in range(len(starts) - 1):
         first, end = starts[task], starts[task + 1]
@@ -58,7 +54,7 @@ def _order_within(starts: Counts, values: Floats) -> Counts:
 
 def task_medians(problem: Problem, values: Floats) -> Floats:
     """Per task, the median. It is 0 for a task without answers."""
-    ordered = values[task_order(problem, values)]
+    ordered = values[task_order(problem.starts, values)]
     first, end = problem.starts[:-1], problem.starts[1:]
     answered = end > first
     middle = (first + end - 1)[answered]

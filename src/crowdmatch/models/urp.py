@@ -16,12 +16,7 @@ from typing import Any
 import numpy as np
 
 from crowdmatch.models.arrays import Floats
-from crowdmatch.models.coordinate_descent import (
-    Loss,
-    descend,
-    even_weights,
-    weights_from,
-)
+from crowdmatch.models.coordinate_descent import Loss, descend, even_weights, weights_from
 from crowdmatch.models.problem import Fit
 from crowdmatch.settings import Settings
 

@@ -7,14 +7,14 @@ likelihood-ratio test that allows for every user and time having been tried.
     log ratio = sum over both sides of answers * KL(mean credit, what it would be without a change)
 """
 
-from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import numpy as np
 from scipy.special import rel_entr
 
-from crowdmatch.models.arrays import Codes, Counts, Floats
+from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.problem import Problem
+from crowdmatch.models.problem import Finding, Problem
 from crowdmatch.models.sums import ratio, totals
 from crowdmatch.models.users.significance import EDGE, Bonferroni
 
@@ -28,19 +28,8 @@ TESTS_A_USER = 5
 GOOD_GAP, BAD_GAP, LEAST_FALL = 0.1, 0.1, 0.15
 
 
-@dataclass(frozen=True)
-class Change:
-    user: int
-    time: float
-    """Of the first bad answer."""
-    answers: tuple[int, int]
-    """Before and after, as are the next two."""
-    credit: tuple[float, float]
-    peer_credit: tuple[float, float]
-
-
-def find_changes(problem: Problem, time: Floats, credit: Floats) -> list[Change]:
-    """`credit` is per answer, from 0 to 1."""
+def find_changes(problem: Problem, time: Floats, credit: Floats) -> tuple[list[Finding], Mask]:
+    """Also, per answer, that its user has changed since. `credit` is per answer, from 0 to 1."""
     others = np.diff(problem.starts)[problem.task] - 1
     rows = np.flatnonzero((others > 0) & ~np.isnan(time))
     theirs = totals(problem.task, credit, problem.n_tasks)[problem.task] - credit
@@ -60,16 +49,16 @@ def find_changes(problem: Problem, time: Floats, credit: Floats) -> list[Change]
     )
     turned_bad = (gap[0] > -GOOD_GAP) & (gap[1] < -BAD_GAP) & (gap[0] - gap[1] > LEAST_FALL)
     turned_bad &= own[0] - own[1] > LEAST_FALL  # Others who improve accuse nobody.
-    return [
-        Change(
-            user,
-            when[user],
-            (int(answers[0, user]), int(answers[1, user])),
-            (own[0, user], own[1, user]),
-            (usual[0, user], usual[1, user]),
+    changed, findings = proven & turned_bad, []
+    for user in np.flatnonzero(changed).tolist():
+        evidence = (
+            f"Agreed with the crowd on {own[0, user]:.0%} of {answers[0, user]:,.0f} answers "
+            f"before {datetime.fromtimestamp(when[user], UTC):%Y-%m-%d %H:%M} UTC and on "
+            f"{own[1, user]:.0%} of {answers[1, user]:,.0f} since, where other users on the same "
+            f"tasks got {usual[0, user]:.0%} and {usual[1, user]:.0%}."
         )
-        for user in np.flatnonzero(proven & turned_bad).tolist()
-    ]
+        findings.append(Finding(user, "changed", evidence))
+    return findings, time < np.where(changed, when, -np.inf)[problem.user]
 
 
 @kernel

@@ -24,7 +24,7 @@ def fit_by_source(
     method: Callable[[Compared, Settings], Fitted], similarity: Compared, settings: Settings
 ) -> Fitted:
     problem, screening = similarity.problem, screen(similarity, settings)
-    if not screening.rings and not screening.changes:
+    if not screening.rings and not screening.outdated.any():
         return replace(method(similarity, settings), findings=())
     source, stand_in, latest = _sources(problem, screening)
     kept = np.flatnonzero(stand_in == np.arange(len(stand_in)))

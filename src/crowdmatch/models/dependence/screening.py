@@ -1,13 +1,12 @@
 """Look for rings and changes in a problem, and put the evidence in words."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
 from crowdmatch.models.arrays import Codes, Counts, Mask
-from crowdmatch.models.dependence.change_points import Change, find_changes
+from crowdmatch.models.dependence.change_points import find_changes
 from crowdmatch.models.problem import Finding, Problem
 from crowdmatch.models.similarity import Ring, Similarity
 from crowdmatch.models.users.significance import Bonferroni
@@ -21,7 +20,6 @@ LEAST_SAME, LEAST_DISPUTED = 0.7, 3
 class Screening:
     rings: list[Counts]
     """The members of each."""
-    changes: list[Change]
     findings: tuple[Finding, ...]
     value: Codes
     """Per answer, a number that it shares with exactly the equal answers to its task."""
@@ -32,20 +30,16 @@ class Screening:
 def screen(similarity: Similarity[Any], settings: Settings) -> Screening:
     problem = similarity.problem
     if not len(problem.user):
-        return Screening([], [], (), problem.user, np.zeros(0, np.bool_))
+        return Screening([], (), problem.user, np.zeros(0, np.bool_))
     value = similarity.equal_answers()
     rings = [_copiers(problem, value, ring) for ring in similarity.rings()]
-    changes, outdated = [], np.zeros(len(problem.user), np.bool_)
+    changes, outdated = list[Finding](), np.zeros(len(problem.user), np.bool_)
     if problem.time is not None:
-        changes = find_changes(
-            problem, problem.time, similarity.rough_credit(settings.expert_accuracy)
-        )
-        since = np.full(problem.n_users, -np.inf)
-        since[[change.user for change in changes]] = [change.time for change in changes]
-        outdated = problem.time < since[problem.user]
-    findings = (*(finding for _, found in rings for finding in found), *map(_changed, changes))
+        credit = similarity.rough_credit(settings.expert_accuracy)
+        changes, outdated = find_changes(problem, problem.time, credit)
+    findings = (*(finding for _, found in rings for finding in found), *changes)
     members = [members for members, _ in rings if len(members) > 1]
-    return Screening(members, changes, findings, value, outdated)
+    return Screening(members, findings, value, outdated)
 
 
 def _copiers(problem: Problem, value: Codes, ring: Ring) -> tuple[Counts, list[Finding]]:
@@ -70,14 +64,3 @@ def _copiers(problem: Problem, value: Codes, ring: Ring) -> tuple[Counts, list[F
         for user, disputed in zip(ring.members[is_sure], ring.disputed[is_sure], strict=True)
     ]
     return ring.members[copies], findings
-
-
-def _changed(change: Change) -> Finding:
-    (before, after), (was, now) = change.answers, change.credit
-    evidence = (
-        f"Agreed with the crowd on {was:.0%} of {before:,} answers before "
-        f"{datetime.fromtimestamp(change.time, UTC):%Y-%m-%d %H:%M} UTC and on {now:.0%} of "
-        f"{after:,} since, where other users on the same tasks got {change.peer_credit[0]:.0%} "
-        f"and {change.peer_credit[1]:.0%}."
-    )
-    return Finding(change.user, "changed", evidence)

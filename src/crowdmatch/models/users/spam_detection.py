@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from crowdmatch.models.arrays import Counts, Floats
+from crowdmatch.models.arrays import Codes, Counts, Floats
+from crowdmatch.models.compiled import kernel
 from crowdmatch.models.problem import Finding, Fit, Problem
 from crowdmatch.models.similarity import Similarity
 from crowdmatch.models.sums import freshness, ratio, spans, totals
-from crowdmatch.models.users.favourites import favourites
 from crowdmatch.models.users.significance import Bonferroni, log_ratio_below
 
 LEAST_ANSWERS = 10
@@ -118,3 +118,15 @@ def _constant(
                 f"{len(tests):,} whose result was something else.",
                 log_ratio=log_ratio,
             )
+
+
+@kernel
+def favourites(user: Codes, given: Codes | Floats, n_users: int) -> Floats:
+    """Per user, the value of over half their answers, if there is one (Boyer and Moore's vote)."""
+    favourite, lead = np.zeros(n_users), np.zeros(n_users)
+    for answer in range(len(user)):
+        who = user[answer]
+        if lead[who] == 0:
+            favourite[who] = given[answer]
+        lead[who] += 1 if given[answer] == favourite[who] else -1
+    return favourite

@@ -133,6 +133,11 @@ class Candidates(TaskLabels):
     def weighted_votes(self, weight: Floats) -> Floats:
         return totals(self.chosen, weight, len(self.label))
 
+    def overruled(self, shares: Floats, review_accuracy: float) -> Floats:
+        """A vote's `shares`, except on the tasks that have gold or a review."""
+        is_checked = np.repeat(self.has_expert, self.sizes)
+        return np.where(is_checked, self.expert_evidence(review_accuracy), shares)
+
     def expert_evidence(self, review_accuracy: float | None) -> Floats:
         """Per candidate, how likely its task's gold or review is. None leaves the reviews out."""
         evidence = np.ones(len(self.label))

@@ -7,7 +7,7 @@ from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.kinds.categorical.models.rings.sides import Sides
 from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.compiled import kernel
-from crowdmatch.models.users.favourites import favourites
+from crowdmatch.models.users.spam_detection import favourites
 
 # Labels other than their favourite have this share of all answers, and so many are expected.
 LEAST_RARITY, LEAST_EXPECTED = 0.1, 3

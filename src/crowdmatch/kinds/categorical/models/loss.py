@@ -37,13 +37,8 @@ class LabelLoss(Loss[LabelProblem]):
         weights = descent.weights
         candidates, weight = self.candidates, weights[self.problem.user]
         usual = weights.mean() if len(weights) else 1.0
-        chance = np.where(
-            np.repeat(candidates.has_expert, candidates.sizes),
-            candidates.expert_evidence(settings.expert_accuracy),
-            candidates.normalised(
-                candidates.weighted_votes(weight) + candidates.spread(usual / candidates.sizes)
-            ),
-        )
+        votes = candidates.weighted_votes(weight) + candidates.spread(usual / candidates.sizes)
+        chance = candidates.overruled(candidates.normalised(votes), settings.expert_accuracy)
         fit = decode(self.problem, candidates, chance, weight, settings)
         return replace(fit, expertise=expertise, converged=descent.converged)
 

@@ -14,11 +14,7 @@ from crowdmatch.settings import Settings
 
 def fit(problem: LabelProblem, settings: Settings) -> LabelFit:
     candidates = find_candidates(problem)
-    chance = np.where(
-        np.repeat(candidates.has_expert, candidates.sizes),
-        candidates.expert_evidence(settings.expert_accuracy),
-        vote_shares(candidates),
-    )
+    chance = candidates.overruled(vote_shares(candidates), settings.expert_accuracy)
     return decode(problem, candidates, chance, np.ones(len(problem.user)), settings)
 
 

@@ -9,11 +9,15 @@ from dataclasses import replace
 import numpy as np
 
 from crowdmatch.kinds.numeric.models import exact_vote, shared_error
-from crowdmatch.kinds.numeric.models.bounds import among_answers, plausible_centres
+from crowdmatch.kinds.numeric.models.bounds import (
+    among_answers,
+    onto_steps,
+    plausible_centres,
+    within_ends,
+)
 from crowdmatch.kinds.numeric.models.default_answers import prior_weights
 from crowdmatch.kinds.numeric.models.posterior import Posterior, conclude
 from crowdmatch.kinds.numeric.models.problem import NumberFit, NumberProblem
-from crowdmatch.kinds.numeric.models.ratings import onto_steps, within_ends
 from crowdmatch.kinds.numeric.models.scales import differs, in_scales, task_scales
 from crowdmatch.kinds.numeric.models.similarity import NumberSimilarity
 from crowdmatch.kinds.numeric.models.student_t import fit_student_t

@@ -10,8 +10,8 @@ Here a is a user's accuracy, and K is `WRONG_ANSWERS`.
 
 import numpy as np
 
+from crowdmatch.kinds.numeric.models.bounds import LEAST_KNOWN, scale_ends
 from crowdmatch.kinds.numeric.models.problem import NumberProblem
-from crowdmatch.kinds.numeric.models.ratings import LEAST_KNOWN, scale_ends
 from crowdmatch.kinds.numeric.models.scales import differs
 from crowdmatch.kinds.numeric.models.ties import Ties
 from crowdmatch.models.arrays import Floats, Mask

@@ -40,7 +40,7 @@ class NumberSimilarity(Similarity[NumberProblem]):
 
     def rough_credit(self, expert_accuracy: float) -> Floats:
         problem = self.problem
-        miss = self._misses(self._medians())
+        miss = self._misses(task_medians(problem, problem.number))
         return np.where(miss <= CLOSE * task_medians(problem, miss)[problem.task], 1.0, 0.0)
 
     def peer_agreement(self) -> tuple[Floats, Mask]:
@@ -98,15 +98,11 @@ class NumberSimilarity(Similarity[NumberProblem]):
         truth = np.where(problem.has_expert, problem.expert, centre)
         return np.asarray(np.abs(problem.number - truth[problem.task]))
 
-    def _medians(self) -> Floats:
-        low, high = self.ties.middles()
-        return np.asarray(low / 2 + high / 2)
-
     def _as_labels(self) -> LabelProblem:
         """A number's label is its side of the task's most repeated number: below, on or above."""
         problem, ties, most = self.problem, self.ties, np.full(self.problem.n_tasks, 2)
         np.maximum.at(most, ties.task, ties.size)
-        pivot, is_mode = self._medians(), ties.size == most[ties.task]
+        pivot, is_mode = task_medians(problem, problem.number), ties.size == most[ties.task]
         pivot[ties.task[is_mode]] = np.inf
         np.minimum.at(pivot, ties.task[is_mode], ties.number[is_mode])
         # The labels take turns, or users who always agree would seem to say one thing only.

@@ -40,7 +40,7 @@ class Ties:
 
 
 def find_ties(problem: NumberProblem) -> Ties:
-    order = task_order(problem, problem.number)
+    order = task_order(problem.starts, problem.number)
     number = problem.number[order]
     is_first = np.ones(len(number), np.bool_)
     is_first[1:] = (number[1:] != number[:-1]) | (problem.task[1:] != problem.task[:-1])

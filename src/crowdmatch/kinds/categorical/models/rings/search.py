@@ -80,7 +80,7 @@ class _Search:
         for member, tasks in propose(problem, self._candidates, rows, self._may_join, self._tasks):
             is_train = self._is_train[tasks]
             membership(self._votes, tasks[is_train], member)
-            # A large ring may push the search to the honest users, and be what is left over.
+            # A large ring may lead the search to the honest users, and be what is left over.
             rest = (1 - member) * (self._may_join & self._is_left)
             for side in (member, rest) if member.sum() > rest.sum() else (member,):
                 if self._is_ring(side > 0.5, tasks[~is_train], tasks):

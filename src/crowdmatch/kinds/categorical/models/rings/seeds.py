@@ -14,7 +14,7 @@ from crowdmatch.models.sums import totals
 # Large rings are sought in a sample of this many answers, or else this many for a typical user.
 SAMPLE_ANSWERS, SAMPLE_PER_USER = 50_000, 20
 # The z-score at which a user stands out, and the chance of being a member if so and if not.
-STANDING_OUT, LIKELY, UNLIKELY = 0.7, 0.95, 0.02
+OUTLIER_SCORE, LIKELY, UNLIKELY = 0.7, 0.95, 0.02
 # Two users are linked if they were outvoted together this often, and in this share of the cases.
 LEAST_TOGETHER, TOGETHER_SHARE = 4, 0.7
 # Labels with more votes make no links, since their pairs grow with the square.
@@ -43,7 +43,7 @@ def propose(
     # A large ring is often outvoted as a block, or else carries the vote.
     for sign in (1.0 * together, seconds / np.diff(problem.starts)[task]):
         excess = totals(user, sign - sign.mean(), problem.n_users)
-        stands_out = excess > STANDING_OUT * sign.std() * np.sqrt(answers)
+        stands_out = excess > OUTLIER_SCORE * sign.std() * np.sqrt(answers)
         yield np.where(stands_out, LIKELY, UNLIKELY), tasks[::stride]
 
 
