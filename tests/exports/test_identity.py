@@ -1,6 +1,7 @@
 """Overlapping downloads resolve to one answer, with its latest status, under one task id."""
 
 import shutil
+from datetime import date
 
 import duckdb
 import polars as pl
@@ -224,3 +225,12 @@ def test_a_plain_table_has_no_identity():
     answers = {"task_id": [1, 1], "user_id": ["a", "b"], "value": ["x", "x"]}
     answers |= {"answer_id": [7, 7], "status": ["rejected"] * 2}
     assert voters(crowdmatch.infer(pl.DataFrame(answers))) == ["a", "b"]
+
+
+def test_a_night_that_ends_among_the_skips_of_overlapping_downloads(tmp_path):
+    later = assignment("W2", "Rejected", pet="dog", SubmitTime="Mon Jan 04 03:00:00 PST 2027")
+    platform = Platform(tmp_path)
+    platform.put("batch_1.csv", table([assignment("W1", "Rejected", pet="cat")]))
+    platform.put("batch_2.csv", table([assignment("W1", "Rejected", pet="cat"), later]))
+    counts = platform.load().snapshot(date(2027, 1, 2)).counts
+    assert counts.rows_used["events"] == counts.rows_superseded["events"] == 2  # Select and skip.

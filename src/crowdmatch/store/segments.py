@@ -129,4 +129,6 @@ def _save(entry: Entry, segment: Segment, rows: pl.DataFrame) -> None:
     if "task_id" in tables:
         tables["task_keys"] = task_keys(tables["task_id"].to_series()).sort().to_frame()
     facts = {"outline": replace(outline, tables={}), "last": rows["time"].max()}
-    entry.save({**tables, **facts, "rows": without_origin(segment.table, rows)})
+    if "work" not in tables:  # An earlier night outlines some of these rows again, by download.
+        rows = without_origin(segment.table, rows)
+    entry.save({**tables, **facts, "rows": rows})
