@@ -1,6 +1,7 @@
 """Long lists of options are worked on in slices, and those that nobody gave are only counted."""
 
 import json
+from itertools import chain
 
 import polars as pl
 import pytest
@@ -11,6 +12,7 @@ from crowdmatch.settings import Settings
 from crowdmatch.staging import stage_frames
 
 TASKS, OPTIONS = 12, 150
+COLUMNS = ["task_id", "category", "user_id", "value", "options"]
 
 
 @pytest.mark.parametrize("spell", [list, "|".join, json.dumps])
@@ -37,3 +39,23 @@ def test_each_task_keeps_its_own_options(monkeypatch, spell, shift, most_named):
     assert result.truths["answers"].to_list() == [2] * TASKS
     shown = [sorted(map(str.lower, options)) for options in result.task_details["options"]]
     assert shown == [sorted(map(str.lower, options)) for options in lists]
+
+
+@pytest.mark.parametrize("most_named", [0, 2 * OPTIONS])
+def test_stand_ins_do_not_depend_on_other_categories(monkeypatch, most_named):
+    """Otherwise they would depend on how the categories are cut into partitions."""
+    monkeypatch.setattr("crowdmatch.staging.options.MOST_NAMED_OPTIONS", most_named)
+    rows = pl.DataFrame(
+        {"task_id": f"t{n}", "category": category, "user_id": "ann", "value": f"k{7 * n}"}
+        | {"options": [f"k{n + place}" for place in range(OPTIONS)]}
+        for n, category in enumerate("aabbbc")
+    ).vstack(pl.DataFrame([["t9", "d", "ann", "k3", None]], COLUMNS, orient="row"))
+
+    def staged(rows):
+        frames = {"answers": rows["task_id", "user_id", "value"]}
+        snapshot = stage_frames(frames | {"tasks": rows.drop("user_id", "value")}, Settings())
+        options = snapshot.values["label"].gather(snapshot.tasks["options"].explode())
+        return options.to_list(), snapshot.long_options.to_list()
+
+    options, in_full = zip(*map(staged, rows.partition_by("category")), strict=True)
+    assert staged(rows) == ([*chain(*options)], [*chain(*in_full)])

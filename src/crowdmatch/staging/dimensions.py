@@ -1,6 +1,6 @@
 """One row for each task and each user that a partition mentions."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -39,7 +39,7 @@ class Dimensions:
 
 def make_dimensions(
     intake: Intake,
-    activity: Iterable[pl.DataFrame],
+    activity: Collection[pl.DataFrame],
     listed_users: pl.DataFrame,
     at: datetime,
     account: Account,
@@ -55,7 +55,7 @@ def make_dimensions(
     categories = tasks["category"].rle().struct["value"].alias("category")
     tasks = tasks.with_columns(
         category=pl.col("category").rle_id().cast(pl.Int32),
-        **intake.encode_options(tasks["options"]),
+        **intake.encode_options(tasks, activity),
     )
     return Dimensions(users, tasks, categories)
 

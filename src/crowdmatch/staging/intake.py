@@ -1,5 +1,7 @@
 """Take in a partition's rows: act on the status of exported work, and swap text for codes."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
@@ -69,8 +71,10 @@ class Intake:
         absent = {name: dtype for name, dtype in empty.schema.items() if name not in rows}
         return rows.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in absent.items())
 
-    def encode_options(self, options: pl.Series) -> dict[str, pl.Series]:
-        return encode_options(options, self._vocabularies["value"])
+    def encode_options(
+        self, tasks: pl.DataFrame, activity: Iterable[pl.DataFrame]
+    ) -> dict[str, pl.Series]:
+        return encode_options(tasks, activity, self._vocabularies["value"])
 
     def words(self, code: str) -> pl.Series:
         """The text of each `task`, `user`, `value` or `file` code."""

@@ -1,5 +1,7 @@
 """Tasks' options as value codes, in memory that grows no faster than their text."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from crowdmatch.kinds.texts import label_key, read_texts
@@ -12,39 +14,54 @@ LONG_LIST = 100
 MOST_NAMED_OPTIONS = 100_000
 
 
-def encode_options(joined: pl.Series, values: Vocabulary) -> dict[str, pl.Series]:
+def encode_options(
+    tasks: pl.DataFrame, activity: Iterable[pl.DataFrame], values: Vocabulary
+) -> dict[str, pl.Series]:
     """Each task's `options`, which come joined by `OPTION_JOINER`, as a list of codes in `values`.
 
-    Where long lists hold very many options, a method needs only the number of those that nobody
-    gave. They then share the codes of a few stand-ins, and `long_options` keeps the list's text.
+    Where a category's long lists hold very many options, a method needs only the number of those
+    that nobody gave there. They then share the codes of a few stand-ins, and `long_options` keeps
+    the list's text. `tasks` is in order of category.
     """
+    joined = tasks["options"]
     if not joined.count():
         nothing = pl.repeat(None, len(joined), dtype=pl.List(pl.Int32), eager=True)
         return {"options": nothing, "long_options": joined}
-    long, given = _long_lists(joined), None
-    if long.count():
-        keys = label_key(read_texts(values.words())["label"])
-        given = keys.str.split(CHOICE_SEPARATOR).explode().unique()
+    long = _long_lists(joined, tasks["category"])
+    if not long.count():
+        return {"options": _encode(joined, values, None), "long_options": long}
+    keys = label_key(read_texts(values.words())["label"])
+    said = pl.concat(rows.select("task", "value") for rows in activity if "value" in rows)
+    said = said.join(tasks.select("task", "category"), "task").select("category", "value").unique()
+    options = []
+    for own in tasks.select("category", "options", long=long).partition_by("category"):
+        given = None
+        if own["long"].count():
+            given = keys.gather(said.filter(category=own["category"][0])["value"])
+            given = given.str.split(CHOICE_SEPARATOR).explode().unique()
+        options.append(_encode(own["options"], values, given))
+    return {"options": pl.concat(options), "long_options": long}
 
+
+def _encode(joined: pl.Series, values: Vocabulary, given: pl.Series | None) -> pl.Series:
     def encode(lists: pl.Series) -> pl.Series:
         items = lists.str.split(OPTION_JOINER).to_frame("text").with_row_index().explode("text")
         text = items["text"] if given is None else _with_stand_ins(items, given)
         coded = items.select("index", code=values.encode(text))
         return coded.group_by("index", maintain_order=True).agg("code")["code"]
 
-    options = pl.concat(map_distinct(some, encode) for some in in_slices(joined))
-    return {"options": options, "long_options": long}
+    return pl.concat(map_distinct(some, encode) for some in in_slices(joined))
 
 
-def _long_lists(joined: pl.Series) -> pl.Series:
+def _long_lists(joined: pl.Series, category: pl.Series) -> pl.Series:
     """The lists that may get stand-ins, and null for the others."""
     if not (joined.str.len_bytes() > LONG_LIST).any():
         return joined.clear(len(joined))
     sizes = joined.str.count_matches(OPTION_JOINER, literal=True) + 1
     is_long = (sizes > LONG_LIST).fill_null(False)
-    if sizes.filter(is_long & joined.hash().is_first_distinct()).sum() <= MOST_NAMED_OPTIONS:
-        return joined.clear(len(joined))
-    return pl.select(pl.when(is_long).then(joined)).to_series()
+    lists = pl.DataFrame({"category": category, "size": sizes * is_long, "hash": joined.hash()})
+    held = pl.col("size").filter(pl.col("hash").is_first_distinct()).sum().over("category")
+    return lists.select(pl.when(is_long, held > MOST_NAMED_OPTIONS).then(joined)).to_series()
 
 
 def _with_stand_ins(items: pl.DataFrame, given: pl.Series) -> pl.Series:
