@@ -1,6 +1,5 @@
 """Hold a home for one run: lock it, record the run, and leave nothing behind."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,6 +10,7 @@ from typing import TypeVar
 
 from crowdmatch.errors import DamagedCacheError
 from crowdmatch.progress import News, listening
+from crowdmatch.store.cache import Cache
 from crowdmatch.store.disk import blaming_full_disk
 from crowdmatch.store.home import Home
 from crowdmatch.store.journal import recorded
@@ -58,5 +58,5 @@ def with_sound_cache(home: Home, work: Callable[[Path], Result]) -> Result:
     try:
         return attempt()
     except DamagedCacheError:
-        shutil.rmtree(home.cache)
+        Cache(home.cache).keep_only((), is_newest=True)
         return attempt()

@@ -7,10 +7,12 @@ against its hash before it is used, and anything here may be deleted between run
 import hashlib
 import json
 import pickle
+import re
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
+from importlib import resources
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,8 @@ from crowdmatch.errors import DamagedCacheError
 LIBRARIES = ("duckdb", "numba", "numpy", "polars", "scikit-learn", "scipy")
 CHECKSUMS = "checksums.json"
 NEWEST = "newest-night"
+# An entry or its draft. The cache may be a link to a folder that holds other things too.
+OURS = re.compile(r"(.+-)?[0-9a-f]{32}")
 ROW_GROUP = 1 << 17
 
 
@@ -112,8 +116,8 @@ class Cache:
         elif record.is_file():
             names.update(record.read_text(errors="replace").split())
         for folder in self.root.iterdir():
-            if folder.name not in names and folder != record:
-                shutil.rmtree(folder, ignore_errors=True)
+            if folder.name not in names and OURS.fullmatch(folder.name):
+                shutil.rmtree(folder, ignore_errors=True) if folder.is_dir() else folder.unlink()
 
 
 def digest(*inputs: object) -> str:
@@ -135,8 +139,10 @@ def _spelt(value: object) -> str:
 @cache
 def _code() -> str:
     """Other code may make other results, whether or not its version has changed."""
-    root = Path(__file__).parents[1]
-    files = sorted(file for file in root.rglob("*") if file.suffix in (".py", ".sql"))
+    # An editable install leaves these folders outside the package's own.
+    apart = (Path(str(resources.files(f"crowdmatch.{name}"))) for name in ("sql", "tasks"))
+    found = (file for root in (Path(__file__).parents[1], *apart) for file in root.rglob("*"))
+    files = sorted({file for file in found if file.suffix in (".py", ".sql")})
     return digest([*map(_checksum, files)], [*map(version, LIBRARIES)])
 
 
