@@ -1,6 +1,7 @@
 """One night, from the logs to the published folder."""
 
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 from prefect import flow
@@ -8,17 +9,18 @@ from prefect.runtime import flow_run
 
 from crowdmatch.flows.session import holding, with_sound_cache
 from crowdmatch.progress import timed_steps
+from crowdmatch.store.loading import Loaded
 from crowdmatch.store.manifest import Manifest
 from crowdmatch.tasks.estimate import estimate, transfer_prior
-from crowdmatch.tasks.impute import profile_users
+from crowdmatch.tasks.impute import flag_users, profile_users
 from crowdmatch.tasks.job import Job
 from crowdmatch.tasks.load import Preloaded, load
 from crowdmatch.tasks.marts import build_preference_matrix, completion_ratios
-from crowdmatch.tasks.publish import deliver, publish, report, write
+from crowdmatch.tasks.publish import calibrate, deliver, publish, report, write
 from crowdmatch.tasks.recommend import recommend
 from crowdmatch.tasks.review import queue_reviews
 from crowdmatch.tasks.stage import stage
-from crowdmatch.tasks.workers import workers_of
+from crowdmatch.tasks.workers import Workers, workers_of
 
 
 def _run_name() -> str:
@@ -31,18 +33,31 @@ def nightly(job: Job, day: date | None = None, loaded: Preloaded | None = None) 
     with holding(job.home, "run", day), timed_steps() as timings, workers_of(job) as workers:
         logs = loaded.logs if loaded else load(workers)
 
-        def steps(scratch: Path) -> Manifest:
-            night = stage(workers, day, scratch)
-            night = completion_ratios(workers, night)
-            night = build_preference_matrix(workers, night)
-            night = transfer_prior(workers, night)
-            night = estimate(workers, night)
-            profile_users(workers, night)
-            queue_reviews(workers, night)
-            recommend(workers, night)
-            write(workers, night)
-            return publish(workers, night, logs, report(workers, night, logs, timings), timings)
-
-        manifest = with_sound_cache(job.home, steps)
+        manifest = with_sound_cache(job.home, partial(_steps, workers, day, logs, timings))
         deliver(workers, manifest.date)
     return manifest
+
+
+def _steps(
+    workers: Workers, day: date | None, logs: Loaded, timings: dict[str, float], scratch: Path
+) -> Manifest:
+    # These work on each partition that has changed.
+    night = stage(workers, day, scratch)
+    night = completion_ratios(workers, night)
+    night = build_preference_matrix(workers, night)
+    night = transfer_prior(workers, night)
+    night = estimate(workers, night)
+
+    # These look across all partitions.
+    def offers() -> None:
+        profile_users(workers, night)
+        recommend(workers, night)
+
+    def quality_control() -> None:
+        flag_users(workers, night)
+        queue_reviews(workers, night)
+        calibrate(workers, night)
+        write(workers, night)
+
+    workers.side_by_side(offers, quality_control)
+    return publish(workers, night, logs, report(workers, night, logs, timings), timings)

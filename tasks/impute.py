@@ -12,7 +12,12 @@ from crowdmatch.tasks.workers import Workers, step
 
 @step("impute")
 def profile_users(workers: Workers, night: Night) -> None:
-    workers.all([_reliability, _flags], night)
+    workers.once(_reliability, night, workers.job.settings)
+
+
+@step("flag")
+def flag_users(workers: Workers, night: Night) -> None:
+    workers.once(_flags, night, workers.job.settings)
 
 
 def _reliability(night: Night, settings: Settings) -> None:

@@ -45,7 +45,7 @@ class Night:
         entries = [self.cache.entry(name, each, settings) for each in inputs]
         pairs = list(zip(self.partitions, entries, strict=True))
         missing = [part.plus(entry) for part, entry in pairs if not entry.exists()]
-        workers.each(_make, missing, work, self.at, rows=max(part.rows for part in self.partitions))
+        workers.each(_make, missing, work, self.at, rows=[part.rows for part in missing])
         return replace(self, partitions=[part.plus(entry) for part, entry in pairs])
 
 

@@ -27,7 +27,13 @@ TREND_NIGHTS = 60
 
 @step("write")
 def write(workers: Workers, night: Night) -> None:
-    workers.all([_contributions, _other_tables], night)
+    """The tables that are the partitions' own, end to end."""
+    workers.once(_write, night)
+
+
+@step("calibrate")
+def calibrate(workers: Workers, night: Night) -> None:
+    workers.once(_calibrate, night, workers.job.settings)
 
 
 @step("report")
@@ -59,25 +65,27 @@ def deliver(workers: Workers, day: date) -> None:
             )
 
 
-def _contributions(night: Night, _: Settings) -> None:
-    publishing.write_tables(night.draft, {"contributions": night.platform().scan("contributions")})
-
-
-def _other_tables(night: Night, settings: Settings) -> None:
+def _write(night: Night) -> None:
     platform, statement = night.platform(), night.note("statement").load("statement")
-    tables = {name: platform.scan(name) for name in ("truths", *KIND_TABLES)}
+    tables = {name: platform.scan(name) for name in ("truths", "contributions", *KIND_TABLES)}
     publishing.write_tables(night.draft, {**tables, "rejects": statement.rejects})
-    check_night(night.draft, platform, settings)
+
+
+def _calibrate(night: Night, settings: Settings) -> None:
+    night.note("calibration").save(
+        {"calibration": held_out_calibration(night.platform(), settings)}
+    )
 
 
 def _report(job: Job, night: Night, logs: Loaded, timings: dict[str, float]) -> Manifest:
     platform, home = night.platform(), job.home
-    timeline, statement = (night.note(name).load(name) for name in ("timeline", "statement"))
+    check_night(night.draft, platform, job.settings)
+    notes = ("timeline", "statement", "calibration")
+    timeline, statement, calibration = (night.note(name).load(name) for name in notes)
     manifest = summarise(
         night.date, night.draft, timeline, statement, platform, logs, timings, job.settings, home
     )
     earlier = [day for day in home.nights() if day < night.date][-TREND_NIGHTS:]
-    calibration = held_out_calibration(platform, job.settings)
     write_report(night.draft, manifest, home.whole_nights(earlier), calibration)
     return manifest
 

@@ -32,7 +32,7 @@ def stage(workers: Workers, day: date | None, scratch: Path) -> Night:
         workers.each(split, [each for each in splits if each.orders])
         orders = workers.once(cut_partitions, splits, night.at, job.settings)
     with step("stage"):
-        staged = workers.each(_stage, orders, night, rows=max(order.rows for order in orders))
+        staged = workers.each(_stage, orders, night, rows=[order.rows for order in orders])
         used = [entry for each in extracts for entry in (each.entry, each.whole)]
         used += [each.entry for each in splits] + [mentions for _, mentions in staged]
         night = replace(night, used=tuple(used), partitions=[part for part, _ in staged])

@@ -4,11 +4,11 @@ The flow's own process only hands out work. Tasks take and return paths and smal
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import cache, partial
-from operator import call
 from typing import Any, TypeVar, cast
 
 from prefect import Task
@@ -27,7 +27,7 @@ Errors = tuple[type, ...]
 
 RETRY_SECONDS = [1.0, 3.0, 9.0]
 # Each task costs Prefect some work, so items share one past these.
-TASKS_A_THREAD, TASKS_ON_A_CLUSTER = 3, 64
+TASKS_A_THREAD, TASKS_ON_A_CLUSTER = 12, 64
 BYTES_A_TASK, BYTES_A_ROW = 250_000_000, 150
 
 _step: ContextVar[str] = ContextVar("step")
@@ -36,12 +36,9 @@ _step: ContextVar[str] = ContextVar("step")
 @contextmanager
 def step(name: str) -> Iterator[None]:
     """Also a decorator. It is the name in the terminal, the manifest and Prefect's UI."""
-    token = _step.set(name)
-    try:
-        with doing(name):
-            yield
-    finally:
-        _step.reset(token)
+    _step.set(name)
+    with doing(name):
+        yield
 
 
 @dataclass(frozen=True)
@@ -59,33 +56,51 @@ class Workers:
         given = {"work": partial(work, *arguments), "title": ""}
         return cast(Value, self.runner.submit(_task(_step.get(), retry_on), given).result())
 
-    def all(self, works: Sequence[Callable[..., object]], *arguments: object) -> None:
-        """Each `work(*arguments, settings)`, side by side."""
-        self.each(call, works, *arguments)
+    def side_by_side(self, *branches: Callable[[], object]) -> None:
+        """Steps that each keep one core busy. The first runs on this thread, to be interrupted."""
+        if self.job.settings.thread_count == 1 and not self.job.settings.dask_address:
+            for branch in branches:
+                branch()
+            return
+        contexts = [copy_context() for _ in branches]
+        try:
+            with ThreadPoolExecutor() as pool:
+                others = [pool.submit(contexts[n].run, branches[n]) for n in range(1, len(branches))]
+                (context := contexts[0]).run(branches[0])
+            for context, other in zip(contexts[1:], others, strict=True):  # noqa: B007
+                other.result()
+        except Exception:
+            announce(step=context[_step])  # The record of the run should name the one that failed.
+            raise
 
     def each(
-        self, work: Callable[..., Value], items: Sequence[Item], *arguments: object, rows: int = 0
+        self,
+        work: Callable[..., Value],
+        items: Sequence[Item],
+        *arguments: object,
+        rows: Sequence[int] = (),
     ) -> list[Value]:
-        """`work(item, *arguments, settings)` for each item. The largest holds that many `rows`."""
+        """`work(item, *arguments, settings)` for each item, those with the most `rows` first."""
         settings = self.job.settings
-        count = min(len(items), task_count(settings, rows))
+        count = min(len(items), task_count(settings, max(rows, default=0)))
         share_of_threads = max(settings.thread_count // max(count, 1), 1)
         settings = settings.model_copy(update={"threads": share_of_threads})
+        order = sorted(range(len(items)), key=lambda place: -rows[place] if rows else 0)
         futures = []
         for first in range(count):
-            share = items[first::count]
+            share = [items[place] for place in order[first::count]]
             title = f"{getattr(share[0], 'title', first + 1)}{', ...' * (len(share) > 1)}"
             given = {"work": partial(_all, work, share, arguments, settings), "title": title}
             futures.append(self.runner.submit(_task(_step.get(), ()), given))
-        results: list[Any] = [None] * len(items)
+        results: dict[int, Value] = {}
         try:
-            for first, future in enumerate(futures):
-                results[first::count] = future.result()  # Merely waiting would let a failure pass.
+            for first, future in enumerate(futures):  # Merely waiting would let a failure pass.
+                results.update(zip(order[first::count], future.result(), strict=True))
                 announce(detail=f"{first + 1} of {count}")
         except DamagedCacheError:
             wait(futures)  # Nothing may write to the cache while it is cleared.
             raise
-        return results
+        return [results[place] for place in range(len(items))]
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import date
+from threading import RLock
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class News:
 
 Listener = Callable[[News], None]
 
+_telling = RLock()
 _listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
 
 
@@ -33,8 +35,9 @@ def announce(
     seconds: float | None = None,
     outcome: str | None = None,
 ) -> None:
-    for listener in _listeners.get():
-        listener(News(night, step, detail, seconds, outcome))
+    with _telling:  # Steps may run side by side.
+        for listener in _listeners.get():
+            listener(News(night, step, detail, seconds, outcome))
 
 
 @contextmanager

@@ -63,10 +63,10 @@ def processes_in(home):
     ]
 
 
-def test_a_kill_at_each_step(cli, home, sample_home, recovers):
-    steps = [*Home(home).manifest(date(2026, 6, 6)).timings, "publish"]
-    assert len(steps) > 8
-    for step in steps:
+def test_a_kill_at_each_sort_of_step(cli, home, sample_home, recovers):
+    steps = ["load", "extract", "stage", "estimate", "score", "write", "report"]
+    assert {*steps} < Home(home).manifest(date(2026, 6, 6)).timings.keys()
+    for step in [*steps, "publish"]:
         killed = run_process("SIGKILL", step, "run", SAMPLE, "--home", home, program=SABOTAGED)
         assert killed.status == -signal.SIGKILL
         assert_same_night(home / "latest", sample_home / "latest")

@@ -133,6 +133,8 @@ def test_the_warehouse_gives_back_what_the_readers_gave(platform):
     direct = stage(read_logs(SAMPLE, Settings()), Settings(), clock.end_of(night, "UTC"))
     for name, part in vars(direct).items():
         same = vars(stored)[name]
+        if name == "events":  # They are in no order.
+            part, same = part.sort(pl.all()), same.sort(pl.all())
         assert part.equals(same) if isinstance(part, pl.DataFrame | pl.Series) else part == same
 
 

@@ -28,7 +28,7 @@ class InTurn(Workers):
     def here(self, work, *arguments, retry_on=()):
         return work(*arguments)
 
-    def each(self, work, items, *arguments, rows=0):
+    def each(self, work, items, *arguments, rows=()):
         return [work(item, *arguments, self.job.settings) for item in items]
 
 

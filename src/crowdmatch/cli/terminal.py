@@ -76,7 +76,7 @@ def showing_progress(first_words: str, nights: int = 1) -> Iterator[None]:
             finished += 1
             console.print(f"  {news.night}  {news.outcome:<10} {finished} of {nights}")
         elif news.seconds is not None and nights == 1:
-            console.print(f"  {step:<18}{news.seconds:6.1f} s", style="dim")
+            console.print(f"  {news.step:<18}{news.seconds:6.1f} s", style="dim")
         spinner.update(Text(printable(f"{night}{step} {news.detail or ''}")))
 
     with console.status(first_words) as spinner, listening(report):

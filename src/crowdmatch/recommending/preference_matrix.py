@@ -11,7 +11,8 @@ from crowdmatch.staging.snapshot import Snapshot
 
 # These stand for the time of a row that has none, and for the end of a task that has none.
 UNDATED, NEVER = datetime(1, 1, 1), datetime(9999, 1, 1)
-# The matrix is built for a range of tasks at a time, which bounds DuckDB's memory.
+# The matrix is built for a range of tasks at a time, which bounds DuckDB's memory and lets
+# the ranges run side by side.
 ROWS_AT_ONCE = 1_000_000
 MOST_RANGES = 64
 
@@ -22,18 +23,19 @@ def preference_matrix(snapshot: Snapshot, settings: Settings) -> dict[str, pl.Da
     answers = snapshot.answers.select("user", "task", "time")
     tasks = snapshot.tasks.select("answers_needed", "closes_at").with_row_index("task")
     tasks = tasks.cast({"task": pl.Int32})
-    # DuckDB scans a frame on one thread, so it is the ranges that run side by side.
-    alone, undated = settings.model_copy(update={"threads": 1}), {"undated": UNDATED}
+    undated = {"undated": UNDATED}
 
     def of_range(inside: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame]:
         logs = {
             "events": with_event_flags(events.filter(inside)),
             "answers": answers.filter(inside),
         }
-        matrix = run_sql("marts/preference_matrix", alone, undated, **logs)
+        matrix = run_sql("marts/preference_matrix", settings, undated, **logs)
         marked = matrix.with_columns(snapshot.users["blocked"].gather(matrix["user"]))
         tables = {"matrix": marked, "tasks": tasks.filter(inside)}
-        return matrix, run_sql("marts/task_progress", alone, undated | {"never": NEVER}, **tables)
+        return matrix, run_sql(
+            "marts/task_progress", settings, undated | {"never": NEVER}, **tables
+        )
 
     count = min(1 + (events.height + answers.height) // ROWS_AT_ONCE, MOST_RANGES)
     size = -(-tasks.height // count)

@@ -45,8 +45,3 @@ def before(rows: pl.DataFrame, cutoff: datetime | None) -> pl.DataFrame:
     if cutoff is None or not (rows["time"] >= cutoff).any():
         return rows
     return rows.filter((pl.col("time") < cutoff).fill_null(True))
-
-
-def without_origin(table: str, rows: pl.DataFrame) -> pl.DataFrame:
-    """Once they are outlined. Only a value can yet be rejected, and must say where it stood."""
-    return rows.drop({"events": ["file", "line"], "tasks": ["line"]}.get(table, []), strict=False)

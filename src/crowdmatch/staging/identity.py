@@ -14,11 +14,10 @@ from crowdmatch.readers.work_status import Status
 from crowdmatch.schemas import TEXT, TIME
 
 WORK_TABLES = ("answers", "gold", "reviews", "events")
-WORK_COLUMNS = {
-    **dict.fromkeys(["task_id", "answer_id", "status", "file"], TEXT),
-    **{"revised": TIME, "time": TIME, "version": pl.Int32(), "line": pl.UInt32()},
-}
-WORK_SCHEMA = pl.Schema({**WORK_COLUMNS, "table": TEXT, "row": pl.UInt32()})
+WORK_SCHEMA = pl.Schema(
+    dict.fromkeys(["task_id", "answer_id", "status", "file"], TEXT)
+    | {"revised": TIME, "time": TIME, "version": pl.Int32(), "line": pl.UInt32()}
+)
 PROGRESS = {Status.LEFT_OUT.value: 0, Status.UNDER_WAY.value: 1, Status.SUBMITTED.value: 2}
 """Work never returns to these from any other status."""
 BROWSER_COPY = re.compile(r"\((\d{1,9})\)[^/]*$")

@@ -1,6 +1,7 @@
-"""Run the SQL files over frames, in a DuckDB that lives only for the query."""
+"""Run the SQL files over frames."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from tempfile import TemporaryDirectory
 
 import duckdb
@@ -37,10 +38,18 @@ def run_sql(
     **frames: pl.DataFrame,
 ) -> pl.DataFrame:
     """The result of `sql/<name>.sql`, in which each keyword is a table."""
-    with (
-        TemporaryDirectory(prefix="crowdmatch-") as spill,
-        duckdb.connect(config={**duckdb_config(settings), "temp_directory": spill}) as database,
-    ):
+    with _database(settings.memory_bytes)[0].cursor() as cursor:
         for table, frame in frames.items():
-            database.register(table, frame)
-        return pl.DataFrame(database.sql(query(name), params=dict(params or {})).pl())
+            cursor.register(table, frame)
+        return pl.DataFrame(cursor.sql(query(name), params=dict(params or {})).pl())
+
+
+@lru_cache(maxsize=1)
+def _database(memory: int) -> tuple[duckdb.DuckDBPyConnection, TemporaryDirectory[str]]:
+    """It holds no data, and has no threads: each query runs on its caller's, as a scan of a frame
+    would anyway. To start one takes as long as a small query."""
+    spill, alone = (
+        TemporaryDirectory(prefix="crowdmatch-"),
+        Settings.model_construct(threads=1, memory_limit=memory),
+    )
+    return duckdb.connect(config={**duckdb_config(alone), "temp_directory": spill.name}), spill

@@ -1,7 +1,7 @@
-"""The little that the rules across categories need to know of some rows."""
+"""What the rules across categories must know of some rows before they read any."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import cast
@@ -9,60 +9,52 @@ from typing import cast
 import polars as pl
 
 from crowdmatch.readers.review_sheet import DIGEST_PREFIX
-from crowdmatch.schemas import GIVEN, PREDICTIONS
+from crowdmatch.schemas import PREDICTIONS
 from crowdmatch.staging.cutoff import REJECTS
-from crowdmatch.staging.identity import WORK_COLUMNS, WORK_TABLES
 
 IDS = ("task_id", "user_id")
-TASK_COLUMNS = ("task_id", "category", "text", "opens_at", "time", "file", "removed", GIVEN)
 
 
 @dataclass(frozen=True, eq=False)
 class Outline:
+    table: str
+    columns: frozenset[str]
     rows_read: Counter[str]
     """By input table, rejects included."""
-    newest: datetime | None = None
-    unsure_ids: frozenset[str] = frozenset()
+    newest: datetime | None
+    unsure_ids: frozenset[str]
     """The id columns in which a spelling may stand for another."""
-    notes: Sequence[str] = ()
+    notes: Sequence[str]
     """The readers'."""
-    tables: Mapping[str, pl.LazyFrame] = field(default_factory=dict)
-    """Those that apply of: `task_id` and `user_id`, the distinct ids; `work`, the exported rows
-    with their `row` numbers; `aliases`; `tasks`, with `TASK_COLUMNS`; `users`; and `rejects`."""
+    source: Mapping[str, pl.LazyFrame] = field(default_factory=dict)
+    """Holds the `rows`, which may be on disk."""
 
 
-def outline_of(table: str, rows: pl.DataFrame, notes: Sequence[str] = ()) -> Outline:
-    if table == REJECTS:
-        read = Counter(dict(rows["table_name"].value_counts().rows()))
-        return Outline(read, notes=notes, tables={REJECTS: rows.lazy()})
+def outline_of(table: str, rows: pl.DataFrame, notes: Sequence[str]) -> Outline:
     read, newest = Counter({table: rows.height}), cast(datetime | None, rows["time"].max())
-    if table == PREDICTIONS.name:
-        return Outline(read, newest, notes=notes)
-    lazy, ids = rows.lazy(), [name for name in IDS if name in rows]
-    tables = {name: lazy.select(name).unique() for name in ids}
-    unsure = {name for name in ids if rows[name].str.ends_with(".0").any()}
-    if table == "reviews" and rows["task_id"].str.starts_with(DIGEST_PREFIX).any():
+    if table == REJECTS:
+        read, newest = Counter(dict(rows["table_name"].value_counts().rows())), None
+    columns = frozenset(() if table == PREDICTIONS.name else rows.columns)  # They make no task.
+    unsure = {name for name in IDS if name in columns and rows[name].str.ends_with(".0").any()}
+    has_digests = table == "reviews" and rows["task_id"].str.starts_with(DIGEST_PREFIX).any()
+    if has_digests or "alias" in columns:
         unsure.add("task_id")
-    if table in WORK_TABLES and {"answer_id", "status"} & {*rows.columns}:
-        work = lazy.select(name for name in WORK_COLUMNS if name in rows)
-        tables["work"] = work.with_row_index("row").with_columns(table=pl.lit(table))
-    if "alias" in rows:
-        tables["aliases"] = lazy.select("task_id", "alias").drop_nulls().unique()
-        unsure.add("task_id")
-    if table == "tasks":
-        listed = lazy.filter(pl.col("status").is_null()) if "status" in rows else lazy
-        tables[table] = listed.select(name for name in TASK_COLUMNS if name in rows)
-    if table == "users":
-        tables[table] = lazy
-    return Outline(read, newest, frozenset(unsure), notes, tables)
+    return Outline(table, columns, read, newest, frozenset(unsure), notes, {"rows": rows.lazy()})
 
 
-def gather(outlines: Sequence[Outline], table: str, schema: pl.Schema) -> pl.LazyFrame:
-    """One table of them all, in order, with at least these columns. `outline` says whose."""
+def gather(
+    outlines: Sequence[Outline],
+    is_wanted: Callable[[Outline], object],
+    schema: Mapping[str, pl.DataType],
+) -> pl.LazyFrame:
+    """These columns of the wanted rows, in order, with their `table`, `outline` and `place`."""
     parts = [
-        outline.tables[table].with_columns(outline=pl.lit(place, pl.Int32))
+        outline.source["rows"]
+        .select(name for name in schema if name in outline.columns)
+        .with_row_index("place")
+        .with_columns(table=pl.lit(outline.table), outline=pl.lit(place, pl.Int32))
         for place, outline in enumerate(outlines)
-        if table in outline.tables
+        if is_wanted(outline)
     ]
-    empty = pl.LazyFrame(schema={**schema, "outline": pl.Int32})
-    return pl.concat([empty, *parts], how="diagonal")
+    places = {"place": pl.UInt32, "table": pl.String, "outline": pl.Int32}
+    return pl.concat([pl.LazyFrame(schema={**schema, **places}), *parts], how="diagonal")

@@ -15,7 +15,6 @@ from crowdmatch.schemas import FLAG, GIVEN, TEXT, TIME, USERS
 from crowdmatch.settings import Settings
 from crowdmatch.staging import identity
 from crowdmatch.staging.account import Account
-from crowdmatch.staging.cutoff import without_origin
 from crowdmatch.staging.ids import without_point_zero
 from crowdmatch.staging.outline import IDS, Outline, gather
 from crowdmatch.staging.updates import HOLDS, Updated, apply_updates, gives, removed_first
@@ -27,6 +26,8 @@ TASK_SCHEMA = pl.Schema(
 )
 # They have done their work once the rulings are made.
 SPENT = ("answer_id", "revised", "alias", "version")
+# Only a value can yet be rejected, and must say where it stood.
+UNPLACED = {"events": ("file", "line"), "tasks": ("line",)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,27 +35,26 @@ class Rulings:
     meant: dict[str, pl.DataFrame]
     """For each id column, the ids that mean another, which is in `meant`."""
     superseded: pl.DataFrame
-    """The exported rows that a later download repeats: `outline`, by its place, and `row`."""
+    """The exported rows that a later download repeats: `outline`, and `place` in it."""
     guessed: pl.DataFrame
     """The tasks that take their category from their text: task_id and `GUESSED`."""
 
     def on(self, place: int, outline: Outline) -> "Rulings":
         """Those that concern the rows of one outline."""
 
-        def among(rows: pl.DataFrame, ids: pl.LazyFrame | None, name: str) -> pl.DataFrame:
-            if rows.is_empty() or ids is None:
-                return rows.clear()
-            return rows.join(ids.collect(), name, "semi", maintain_order="left")
+        def among(ruled: pl.DataFrame, name: str, are_respelt: bool = False) -> pl.DataFrame:
+            if ruled.is_empty() or name not in outline.columns:
+                return ruled.clear()
+            ids = outline.source["rows"].select(name)
+            ids = self.respell(ids, name) if are_respelt else ids
+            return ruled.join(ids.unique().collect(), name, "semi", maintain_order="left")
 
-        tables = outline.tables
-        meant = {
-            name: among(ids, tables[name] if ids.height and name in tables else None, name)
-            for name, ids in self.meant.items()
-        }
-        is_guessed = self.guessed.height and "tasks" in tables
-        listed = self.respell(tables["task_id"], "task_id") if is_guessed else None
-        superseded = self.superseded.filter(outline=place).with_columns(outline=0)
-        return Rulings(meant, superseded, among(self.guessed, listed, "task_id"))
+        guessed = self.guessed if outline.table == "tasks" else self.guessed.clear()
+        return Rulings(
+            {name: among(ids, name) for name, ids in self.meant.items()},
+            self.superseded.filter(outline=place).select("place"),
+            among(guessed, "task_id", are_respelt=True),
+        )
 
     def respell(self, rows: pl.LazyFrame, *names: str) -> pl.LazyFrame:
         return rows.with_columns(
@@ -68,11 +68,11 @@ class Rulings:
         rows = self.respell(rows.lazy(), *(name for name in IDS if name in rows)).collect()
         if self.superseded.height:
             status = rows.get_column("status", default=pl.Series(dtype=TEXT).clear(rows.height))
-            left_out = status.clone().scatter(self.superseded["row"], Status.LEFT_OUT.value)
+            left_out = status.clone().scatter(self.superseded["place"], Status.LEFT_OUT.value)
             rows = rows.with_columns(status=left_out)
         if table == "tasks" and self.guessed.height:
             rows = rows.join(self.guessed, "task_id", "left", maintain_order="left")
-        return without_origin(table, rows).drop(SPENT, strict=False)
+        return rows.drop(*SPENT, *UNPLACED.get(table, ()), strict=False)
 
 
 def make_rulings(
@@ -80,17 +80,25 @@ def make_rulings(
 ) -> Rulings:
     meant = {name: _meant_ids(outlines, name, account) for name in IDS}
     spelling = Rulings(meant, pl.DataFrame(), pl.DataFrame())
-    work = spelling.respell(gather(outlines, "work", identity.WORK_SCHEMA), "task_id").collect()
-    is_latest = identity.are_latest(work)
-    account.notes += identity.describe_shared_forms(work.filter(is_latest))
-    tasks = spelling.respell(gather(outlines, "tasks", TASK_SCHEMA), "task_id")
-    superseded = work.filter(~is_latest).select("outline", "row")
-    return Rulings(meant, superseded, _guess_categories(tasks, at, settings))
+    work = gather(outlines, _is_exported_work, identity.WORK_SCHEMA)
+    exported = spelling.respell(work, "task_id").collect()
+    is_latest = identity.are_latest(exported)
+    account.notes += identity.describe_shared_forms(exported.filter(is_latest))
+    superseded = exported.filter(~is_latest).select("outline", "place")
+    return Rulings(
+        meant, superseded, _guess_categories(listed_tasks(outlines, spelling), at, settings)
+    )
+
+
+def listed_tasks(outlines: Sequence[Outline], rulings: Rulings) -> pl.LazyFrame:
+    """The rows of `tasks` that count, in `TASK_SCHEMA`."""
+    rows = gather(outlines, lambda each: each.table == "tasks", {**TASK_SCHEMA, "status": TEXT})
+    return rulings.respell(rows.filter(pl.col("status").is_null()).select(*TASK_SCHEMA), "task_id")
 
 
 def listed_users(outlines: Sequence[Outline], rulings: Rulings, account: Account) -> pl.DataFrame:
     """What the `users` table says of each one, in order of id."""
-    rows = gather(outlines, "users", pl.Schema({**USERS.schema, **ORIGIN}))
+    rows = gather(outlines, lambda each: each.table == "users", {**USERS.schema, **ORIGIN})
     rows = rulings.respell(rows.select(*USERS.schema, *ORIGIN), "user_id")
     updated = _updated(rows.collect(), "user")
     account.rows_used["users"] = updated.rows_used
@@ -98,17 +106,26 @@ def listed_users(outlines: Sequence[Outline], rulings: Rulings, account: Account
     return updated.rows.with_columns(pl.col(HOLDS).fill_null(False))
 
 
+def _is_exported_work(outline: Outline) -> bool:
+    return outline.table in identity.WORK_TABLES and "answer_id" in outline.columns
+
+
 def _meant_ids(outlines: Sequence[Outline], name: str, account: Account) -> pl.DataFrame:
     if not any(name in outline.unsure_ids for outline in outlines):
         return pl.DataFrame(schema={name: TEXT, "meant": TEXT})
-    distinct = gather(outlines, name, pl.Schema({name: TEXT})).select(name).unique()
+    distinct = (
+        gather(outlines, lambda each: name in each.columns, {name: TEXT}).select(name).unique()
+    )
     written = distinct.collect(engine="streaming").to_series()
     meant = without_point_zero(written)
     if len(changed := written.filter(written != meant)):
         whose, example = name.removesuffix("_id"), quoted(changed.sort()[0])
         account.notes.append(f"The .0 was dropped from {whose} ids such as {example}.")
     if name == "task_id":
-        aliases = gather(outlines, "aliases", pl.Schema({name: TEXT, "alias": TEXT})).collect()
+        aliased = gather(
+            outlines, lambda each: "alias" in each.columns, {name: TEXT, "alias": TEXT}
+        )
+        aliases = aliased.select(name, "alias").drop_nulls().unique().collect()
         own = aliases[name].replace(changed, meant.filter(written != meant))
         ids = meant.unique()
         meant = meant.replace(ids, identity.meant_tasks(ids, aliases.select("alias", meant=own)))
@@ -122,7 +139,7 @@ def _guess_categories(rows: pl.LazyFrame, at: datetime, settings: Settings) -> p
     may_lack = rows.filter(~has_category).filter(has_text | gives("category"))
     if any(some.head(1).collect().is_empty() for some in (may_lack, rows.filter(has_category))):
         return none
-    rows = removed_first(rows).drop("outline")
+    rows = removed_first(rows)
     is_open = (pl.col("opens_at") <= at).fill_null(True)
     tasks = _updated(rows.collect(), "task").rows.filter(has_text, is_open | ~has_category)
     if not 0 < tasks["category"].count() < tasks.height:

@@ -16,7 +16,7 @@ from crowdmatch.staging.cutoff import REJECTS, Rows, before, rows_of
 from crowdmatch.staging.deduplicate import distinct, latest
 from crowdmatch.staging.dimensions import make_dimensions
 from crowdmatch.staging.intake import Intake
-from crowdmatch.staging.outline import Outline, gather, outline_of
+from crowdmatch.staging.outline import Outline, outline_of
 from crowdmatch.staging.resolve import WITH_VALUES, resolve_values
 from crowdmatch.staging.rulings import Rulings, listed_users, make_rulings
 from crowdmatch.staging.snapshot import Snapshot
@@ -81,8 +81,8 @@ def rule_on(
         account.rows_read += outline.rows_read
         account.notes += outline.notes
         account.times += filter(None, [outline.newest])
-    if (rejects := gather(outlines, REJECTS, pl.Schema()).collect()).height:
-        account.rejects.append(rejects)
+    rejected = (each.source["rows"] for each in outlines if each.table == REJECTS)
+    account.rejects += (rows.collect() for rows in rejected)
     rulings = make_rulings(outlines, at, settings, account)
     return rulings, listed_users(outlines, rulings, account), account
 

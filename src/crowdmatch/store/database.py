@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import duckdb
-import numpy as np
 import polars as pl
 
 from crowdmatch.readers.listing import Identified
@@ -97,9 +96,8 @@ class Warehouse:
             ranges["first_row"].min(),
             (ranges["first_row"] + ranges["row_count"]).max(),
         )
-        order = np.empty(rows.height, np.uint32)
-        order[rows.drop_in_place("place").to_numpy()] = np.arange(rows.height)
-        return rows.cast(schema)[order]
+        place = rows.drop_in_place("place")
+        return rows.cast(schema) if place.is_sorted() else rows.cast(schema)[place.arg_sort()]
 
     def insert(self, table: str, rows: pl.DataFrame) -> None:
         largest = max((part.estimated_size() for part in rows.iter_slices(VECTOR_ROWS)), default=0)

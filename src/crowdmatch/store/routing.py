@@ -10,15 +10,15 @@ import polars as pl
 from crowdmatch.schemas import TIME
 from crowdmatch.settings import Settings
 from crowdmatch.staging.dimensions import UNCATEGORISED
-from crowdmatch.staging.outline import Outline, gather
-from crowdmatch.staging.rulings import GUESSED, TASK_SCHEMA, Rulings
+from crowdmatch.staging.outline import Outline
+from crowdmatch.staging.rulings import GUESSED, Rulings, listed_tasks
 from crowdmatch.staging.stage import PARTITIONED
 from crowdmatch.staging.updates import gives, removed_first
 from crowdmatch.store.cache import Cache, Entry, digest
 from crowdmatch.store.segments import Extract, task_keys
 
-# A partition reads only its own part of a file, to within this many rows.
-ROW_GROUP = 1 << 14
+# A partition reads only the row groups that hold its part of a file.
+ROW_GROUPS, LEAST_ROW_GROUP = 48, 1024
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def route(
         if own.meant["task_id"].is_empty():
             keys = extract.entry.load("task_keys").to_series()
         else:
-            ids = own.respell(extract.entry["task_id"], "task_id").collect().to_series()
+            ids = own.respell(extract.entry["rows"].select("task_id"), "task_id").collect()[:, 0]
             keys = task_keys(ids).unique().sort()
         codes = categories.of(keys)
         entry = cache.entry("split", extract.entry, categories.hashes.gather(codes), vars(own))
@@ -85,14 +85,16 @@ def split(job: Split, _: Settings) -> None:
             ),
         )
     )
-    job.entry.save({"rows": rows, "pieces": pieces}, ROW_GROUP)
+    job.entry.save(
+        {"rows": rows, "pieces": pieces}, max(rows.height // ROW_GROUPS, LEAST_ROW_GROUP)
+    )
 
 
 class _TaskCategories:
     """The rule of `apply_updates` for one column, on twelve bytes a task."""
 
     def __init__(self, outlines: Sequence[Outline], rulings: Rulings) -> None:
-        listed = rulings.respell(gather(outlines, "tasks", TASK_SCHEMA), "task_id")
+        listed = listed_tasks(outlines, rulings)
         listed = listed.filter(gives("category")).select("task_id", "category", "time", "removed")
         listed = listed.with_columns(
             key=pl.col("task_id").map_batches(task_keys, pl.UInt64, is_elementwise=True),

@@ -8,7 +8,7 @@ import polars as pl
 from crowdmatch.schemas import TEXT, TEXTS, TIME
 from crowdmatch.settings import Settings
 from crowdmatch.staging.clock import path_time
-from crowdmatch.staging.cutoff import ATTRIBUTE, REJECTS, before, dated, without_origin
+from crowdmatch.staging.cutoff import ATTRIBUTE, REJECTS, before, dated
 from crowdmatch.staging.outline import Outline, outline_of
 from crowdmatch.store.cache import Cache, Entry
 from crowdmatch.store.database import Warehouse
@@ -43,14 +43,14 @@ class Extract:
 
     table: str
     entry: Entry
-    """Holds the `rows`, their `outline` and its tables, and their sorted `task_keys`."""
+    """Holds the `rows`, their `outline`, and their sorted `task_keys`."""
     whole: Entry
     """The same for all the segment's rows."""
 
     @property
     def outline(self) -> Outline:
         outline: Outline = self.entry.load("outline")
-        return replace(outline, tables=self.entry)
+        return replace(outline, source=self.entry)
 
 
 def cut_segments(timeline: Timeline, night: date, warehouse: Warehouse, zone: str) -> list[Segment]:
@@ -125,10 +125,8 @@ def _save(entry: Entry, segment: Segment, rows: pl.DataFrame) -> None:
     shown = segment.ranges.filter(pl.col("version_id").is_in(rows["version"].unique().implode()))
     notes = shown["notes"].explode().drop_nulls().unique(maintain_order=True).to_list()
     outline = outline_of(segment.table, rows, notes)
-    tables = {name: table.collect() for name, table in outline.tables.items()}
-    if "task_id" in tables:
-        tables["task_keys"] = task_keys(tables["task_id"].to_series()).sort().to_frame()
-    facts = {"outline": replace(outline, tables={}), "last": rows["time"].max()}
-    if "work" not in tables:  # An earlier night outlines some of these rows again, by download.
-        rows = without_origin(segment.table, rows)
-    entry.save({**tables, **facts, "rows": rows})
+    if segment.table == "events" and "answer_id" not in rows:  # No rule asks where they stood.
+        rows = rows.drop("file", "line", strict=False)
+    keys = task_keys(rows["task_id"]) if "task_id" in rows else pl.Series("key", [], pl.UInt64)
+    facts = {"outline": replace(outline, source={}), "last": rows["time"].max()}
+    entry.save({"rows": rows, "task_keys": keys.unique().sort().to_frame(), **facts})

@@ -37,6 +37,12 @@ def spam_verdict(peers: PeerComparison, answers: Counts) -> Verdict | None:
 
 
 def _rank_correlation(left: Floats, right: Floats) -> float:
-    from scipy.stats import spearmanr  # Slow to import, and only a suspect needs it.
+    """Spearman's. SciPy's own takes so long to call that it was a tenth of a large night."""
+    x, y = (_centred_ranks(values) for values in (left, right))
+    return float((x * y).sum() / max(np.sqrt((x * x).sum() * (y * y).sum()), 1e-300))
 
-    return float(spearmanr(left, right).statistic) if np.ptp(left) and np.ptp(right) else 0.0
+
+def _centred_ranks(values: Floats) -> Floats:
+    ordered = np.sort(values)
+    doubled = ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")
+    return np.asarray(doubled - len(values), np.float64)
