@@ -65,7 +65,9 @@ class Workers:
         contexts = [copy_context() for _ in branches]
         try:
             with ThreadPoolExecutor() as pool:
-                others = [pool.submit(contexts[n].run, branches[n]) for n in range(1, len(branches))]
+                others = [
+                    pool.submit(contexts[n].run, branches[n]) for n in range(1, len(branches))
+                ]
                 (context := contexts[0]).run(branches[0])
             for context, other in zip(contexts[1:], others, strict=True):  # noqa: B007
                 other.result()
