@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import crowdmatch
-from crowdmatch.models.users.scale import win_chance
+from crowdmatch.models.users.win_chance import win_chance
 from support.made_up_users import (
     answer_rows,
     by_task,

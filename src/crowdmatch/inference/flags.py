@@ -24,7 +24,7 @@ USUAL_ABANDONING = 0.1
 NAMED = 10
 """The evidence names this many of the users whom a copier matches."""
 
-Row = tuple[int, int, str, str, float]
+Suspect = tuple[int, int, str, str, float]
 SUSPECTS = pl.Schema(
     {"user": pl.Int32, "category": pl.Int32, "flag": pl.String, "evidence": pl.String}
     | {"log_ratio": pl.Float64}
@@ -40,7 +40,7 @@ def suspects_table(
         _abandoning(snapshot, significance),
         *(_misconduct(snapshot, group, significance, settings) for group in fitted),
     ]
-    results: list[list[Row]] = map_in_threads(list, searches, settings.thread_count)
+    results: list[list[Suspect]] = map_in_threads(list, searches, settings.thread_count)
     return pl.DataFrame(list(chain(*results)), SUSPECTS, orient="row")
 
 
@@ -78,7 +78,7 @@ def flags_table(platform: Platform, settings: Settings) -> pl.DataFrame:
 
 def _misconduct(
     snapshot: Snapshot, group: FittedGroup, significance: Bonferroni, settings: Settings
-) -> Iterator[Row]:
+) -> Iterator[Suspect]:
     problem, fit, similarity = group.problem, group.fit, group.similarity()
     dependence = screen(similarity, settings).findings if fit.findings is None else fit.findings
     for found in chain(find_misconduct(similarity, fit, significance), dependence):
@@ -94,7 +94,7 @@ def _misconduct(
         yield user, group.category, found.flag, evidence, found.log_ratio
 
 
-def _abandoning(snapshot: Snapshot, significance: Bonferroni) -> Iterator[Row]:
+def _abandoning(snapshot: Snapshot, significance: Bonferroni) -> Iterator[Suspect]:
     abandoned, taken = pl.col("abandoned").cast(pl.Int64), pl.col("taken")
     rows = (
         snapshot.completions.with_columns(taken=abandoned + pl.col("finished"))

@@ -17,8 +17,8 @@ from crowdmatch.kinds.kind import by_kind
 from crowdmatch.models.arrays import Counts, Floats
 from crowdmatch.models.users.evidence import Evidence, gather_evidence
 from crowdmatch.models.users.factorisation import factorise
-from crowdmatch.models.users.scale import finishing_chance, share_interval, win_chance
 from crowdmatch.models.users.skills import Cells, Skills, fit_skills, predict_skills
+from crowdmatch.models.users.win_chance import finishing_chance, share_interval, win_chance
 from crowdmatch.schemas import KIND, RELIABILITY
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Platform, Snapshot

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import cache
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
 import polars as pl
 
@@ -50,6 +50,8 @@ class Kind(ABC, Generic[ItsProblem, ItsFit]):
     """What one value is called."""
     baseline: str
     """The method that stands in for those that it does not define."""
+    compared_by: str
+    """Its `Similarity`, as `module:name` within its folder."""
     implied_by: str | None = None
     """A column of `tasks`. A task that fills it and states no kind has this one."""
     reads_positions = False
@@ -100,9 +102,10 @@ class Kind(ABC, Generic[ItsProblem, ItsFit]):
         fit: ItsFit = resolve_name(f"{FOLDERS[self.name]}.{function}")(problem, settings)
         return fit
 
-    @abstractmethod
     def similarity(self, problem: ItsProblem) -> "Similarity[Any]":
         """How close its answers are."""
+        make = resolve_name(f"{FOLDERS[self.name]}.{self.compared_by}")
+        return cast("Similarity[Any]", make(problem))
 
     @abstractmethod
     def results(self, problem: ItsProblem, fit: ItsFit) -> dict[str, object]:

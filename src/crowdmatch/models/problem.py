@@ -12,9 +12,9 @@ from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 NO_VALUE = -1
 """Among codes. Among floats it is NaN."""
 
-Column = TypeVar("Column")
-PerAnswer = Annotated[Column, "answer"]
-PerUser = Annotated[Column, "user"]
+Array = TypeVar("Array")
+PerAnswer = Annotated[Array, "answer"]
+PerUser = Annotated[Array, "user"]
 Extended = TypeVar("Extended", bound="Problem")
 
 

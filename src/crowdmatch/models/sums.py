@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crowdmatch.models.arrays import Codes, Counts, Floats
+from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.compiled import kernel
 from crowdmatch.models.problem import Problem
 
@@ -11,7 +11,7 @@ FEW_ANSWERS = 32
 
 
 @kernel
-def totals(codes: Codes | Counts, values: Floats, size: int) -> Floats:
+def totals(codes: Codes | Counts, values: Floats | Mask, size: int) -> Floats:
     """The sum of the values under each code. `np.bincount` would first widen the codes."""
     sums = np.zeros(max(size, codes.max() + 1) if len(codes) else size)
     for item in range(len(codes)):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,15 +15,13 @@ from crowdmatch.phrases import percent
 from crowdmatch.readers.cells import CHOICE_SEPARATOR
 from crowdmatch.readers.lists import NOTHING_HERE
 
-if TYPE_CHECKING:
-    from crowdmatch.models.similarity import Similarity
-
 NOT_AN_OPTION = "this is not among the task's options"
 
 
 class Categorical(Kind[LabelProblem, LabelFit]):
     name, noun = "categorical", "label"
     baseline = "majority"
+    compared_by = "models.similarity:LabelSimilarity"
     implied_by = "options"
     takes_transfer_prior = True
 
@@ -61,11 +59,6 @@ class Categorical(Kind[LabelProblem, LabelFit]):
             options=coded.options,
         )
         return _with_bounding_options(problem) if len(coded.options) else problem
-
-    def similarity(self, problem: LabelProblem) -> "Similarity[LabelProblem]":
-        from crowdmatch.kinds.categorical.models.similarity import LabelSimilarity
-
-        return LabelSimilarity(problem)
 
     def results(self, problem: LabelProblem, fit: LabelFit) -> dict[str, object]:
         label = pl.Series(problem.label_names, dtype=pl.String).gather(fit.label)

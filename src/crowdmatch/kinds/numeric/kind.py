@@ -1,7 +1,7 @@
 """Numbers, as the rest of the package sees them."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,9 +14,6 @@ from crowdmatch.phrases import number as in_words
 from crowdmatch.phrases import percent
 from crowdmatch.settings import Settings
 
-if TYPE_CHECKING:
-    from crowdmatch.models.similarity import Similarity
-
 MISS = (pl.col("estimate") - pl.col("true_number")).abs()
 NOT_A_NUMBER = "the category is numeric, and this is not a finite number"
 # Beyond this, squares and sums of answers overflow.
@@ -26,6 +23,7 @@ LARGEST_NUMBER = 1e100
 class Numeric(Kind[NumberProblem, NumberFit]):
     name, noun = "numeric", "number"
     baseline = "mean"
+    compared_by = "models.similarity:NumberSimilarity"
     credit_is_chance = False
     least_seconds = None
     has_unit = True
@@ -49,11 +47,6 @@ class Numeric(Kind[NumberProblem, NumberFit]):
         return problem.extended(
             NumberProblem, number=numbers[coded.value], gold=gold, review=review
         )
-
-    def similarity(self, problem: NumberProblem) -> "Similarity[NumberProblem]":
-        from crowdmatch.kinds.numeric.models.similarity import NumberSimilarity
-
-        return NumberSimilarity(problem)
 
     def results(self, problem: NumberProblem, fit: NumberFit) -> dict[str, object]:
         return {"estimate": fit.estimate, "low": fit.low, "high": fit.high}

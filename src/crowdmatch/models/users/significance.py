@@ -16,10 +16,10 @@ FALSE_ALARM = 0.05
 EDGE = 0.01
 """Nobody is expected to be right, or wrong, more surely than this allows."""
 
-Values = Floats | Counts | float
+Numbers = Floats | Counts | float
 
 
-def log_ratio_below(share: Values, expected: Values, trials: Values) -> Floats:
+def log_ratio_below(share: Numbers, expected: Numbers, trials: Numbers) -> Floats:
     """The log likelihood ratio `trials * KL(share, expected)`, or 0 unless the share is lower."""
     usual, seen = np.clip(expected, EDGE, 1 - EDGE), np.clip(share, 0, 1)
     return np.where(
@@ -37,8 +37,8 @@ class Bonferroni:
     def threshold(self) -> float:
         return float(np.log(max(self.tests, 1) / FALSE_ALARM))
 
-    def below(self, share: Values, expected: Values, trials: Values) -> Mask:
+    def below(self, share: Numbers, expected: Numbers, trials: Numbers) -> Mask:
         return np.asarray(log_ratio_below(share, expected, trials) > self.threshold)
 
-    def above(self, share: Values, expected: Values, trials: Values) -> Mask:
+    def above(self, share: Numbers, expected: Numbers, trials: Numbers) -> Mask:
         return self.below(1 - share, 1 - expected, trials)

@@ -18,15 +18,34 @@ from scipy.special import log_expit
 from crowdmatch.kinds.categorical.models.candidates import Candidates, find_candidates
 from crowdmatch.kinds.categorical.models.chunks import Chunks
 from crowdmatch.kinds.categorical.models.decode import decode
-from crowdmatch.kinds.categorical.models.glad_steps import STEP_SIZE, GladData, climb, expect
 from crowdmatch.kinds.categorical.models.problem import LabelFit, LabelProblem
-from crowdmatch.models.arrays import Codes, Floats
+from crowdmatch.models.arrays import Codes, Counts, Floats
+from crowdmatch.models.compiled import kernel
 from crowdmatch.models.problem import NO_VALUE
 from crowdmatch.settings import Settings
 
 MAX_STEPS = 1000
 TOLERANCE = 1e-4
 LEAST_CLASS_SHARE = 1e-3
+
+# Alpha and beta move at once, so each goes only part of the way that would suit it alone.
+STEP_SIZE = 0.7
+# As shares of beta itself, and of its prior mean.
+LONGEST_BETA_STEP, LEAST_BETA = 0.25, 1e-3
+
+
+class _Tasks(NamedTuple):
+    starts: Counts
+    user: Codes
+    chosen: Codes
+    label_starts: Counts
+    log_rivals: Floats
+    """Per task."""
+    log_prior: Floats
+    """Per candidate."""
+    review: Codes
+    """Per task, the candidate that the expert chose."""
+    expert_alpha: float
 
 
 def fit_glad(problem: LabelProblem, settings: Settings) -> LabelFit:
@@ -57,7 +76,7 @@ def _fit(
     prior = evidence * _class_prior(problem, settings)[candidates.label] * candidates.copies()
     log_prior = np.log(prior, out=np.full_like(prior, -np.inf), where=prior > 0)
     given = (problem.starts, problem.user, candidates.chosen, candidates.starts)
-    tasks = GladData(*given, np.log(candidates.rivals), log_prior, review, _expert_alpha(settings))
+    tasks = _Tasks(*given, np.log(candidates.rivals), log_prior, review, _expert_alpha(settings))
     best = _solve(problem, tasks, settings.alpha_mean, settings)
     # EM cannot cross from a crowd that is mostly right to one that is mostly wrong. When experts
     # suggest the second, it is tried too.
@@ -75,7 +94,7 @@ def _fit(
     return replace(fit, expertise=best.alpha, difficulty=best.beta, converged=best.converged)
 
 
-def _solve(problem: LabelProblem, tasks: GladData, start: float, settings: Settings) -> _Solution:
+def _solve(problem: LabelProblem, tasks: _Tasks, start: float, settings: Settings) -> _Solution:
     """EM, from an alpha of `start` for everyone."""
     chunks = Chunks(problem, problem.n_users, settings.thread_count)
     alpha = np.full(problem.n_users, float(start))
@@ -85,8 +104,8 @@ def _solve(problem: LabelProblem, tasks: GladData, start: float, settings: Setti
     alpha_precision = settings.alpha_sd**-2.0
     beta_prior = (float(settings.beta_mean), settings.beta_sd**-2.0)
     for _ in range(MAX_STEPS):
-        moved = sum(chunks.sweep(partial(expect, tasks, alpha, beta, chance)))
-        parts = chunks.sweep(partial(climb, tasks, alpha, beta, chance, *beta_prior, next_beta))
+        moved = sum(chunks.sweep(partial(_expect, tasks, alpha, beta, chance)))
+        parts = chunks.sweep(partial(_maximise, tasks, alpha, beta, chance, *beta_prior, next_beta))
         slope, curvature = np.sum(parts, axis=0)
         slope -= (alpha - settings.alpha_mean) * alpha_precision
         step = STEP_SIZE * slope / (curvature + alpha_precision)
@@ -104,7 +123,7 @@ def _solve(problem: LabelProblem, tasks: GladData, start: float, settings: Setti
 def _log_posterior(
     problem: LabelProblem,
     candidates: Candidates,
-    tasks: GladData,
+    tasks: _Tasks,
     settings: Settings,
     solution: _Solution,
 ) -> float:
@@ -150,3 +169,67 @@ def _class_prior(problem: LabelProblem, settings: Settings) -> Floats:
 
 def _folded(label: str) -> str:
     return unicodedata.normalize("NFKC", label).strip().casefold()
+
+
+@kernel
+def _expect(
+    tasks: _Tasks, alpha: Floats, beta: Floats, chance: Floats, low: int, high: int
+) -> float:
+    """The E step, into `chance`. Gives how far the chances moved."""
+    starts, user, chosen, label_starts, log_rivals, log_prior, review, expert_alpha = tasks
+    score, moved = np.empty(label_starts[high] - label_starts[low]), 0.0
+    for task in range(low, high):
+        first, size = label_starts[task], label_starts[task + 1] - label_starts[task]
+        ease, rivals = 1 / beta[task], log_rivals[task]
+        for option in range(size):
+            score[option] = log_prior[first + option]
+        for answer in range(starts[task], starts[task + 1]):
+            score[chosen[answer] - first] += alpha[user[answer]] * ease + rivals
+        if review[task] != NO_VALUE:
+            score[review[task] - first] += expert_alpha * ease + rivals
+        highest, total = score[:size].max(), 0.0
+        for option in range(size):
+            score[option] = math.exp(score[option] - highest)
+            total += score[option]
+        for option in range(size):
+            moved += abs(score[option] / total - chance[first + option])
+            chance[first + option] = score[option] / total
+    return moved
+
+
+@kernel
+def _maximise(
+    tasks: _Tasks,
+    alpha: Floats,
+    beta: Floats,
+    chance: Floats,
+    beta_mean: float,
+    beta_precision: float,
+    next_beta: Floats,
+    low: int,
+    high: int,
+) -> tuple[Floats, Floats]:
+    """The M step: up the gradient, scaled by Fisher information.
+
+    Beta's step goes into `next_beta`. Gives alpha's slope and curvature, without its prior.
+    """
+    starts, user, chosen, _, _, _, review, expert_alpha = tasks
+    slope, curvature = np.zeros(len(alpha)), np.zeros(len(alpha))
+    for task in range(low, high):
+        ease = 1 / beta[task]
+        beta_slope, beta_curvature = (beta_mean - beta[task]) * beta_precision, beta_precision
+        for answer in range(starts[task], starts[task + 1] + (review[task] != NO_VALUE)):
+            by_expert = answer == starts[task + 1]
+            logit = ease * (expert_alpha if by_expert else alpha[user[answer]])
+            right = 1 / (1 + math.exp(-logit))
+            surprise = chance[review[task] if by_expert else chosen[answer]] - right
+            information = right * (1 - right) * ease**2
+            beta_slope -= surprise * logit * ease
+            beta_curvature += information * logit**2
+            if not by_expert:
+                slope[user[answer]] += surprise * ease
+                curvature[user[answer]] += information
+        longest = LONGEST_BETA_STEP * beta[task]
+        step = min(max(STEP_SIZE * beta_slope / beta_curvature, -longest), longest)
+        next_beta[task] = max(beta[task] + step, LEAST_BETA * beta_mean)
+    return slope, curvature

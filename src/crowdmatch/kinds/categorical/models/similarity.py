@@ -5,11 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from crowdmatch.kinds.categorical.models.candidates import Candidates, find_candidates
-from crowdmatch.kinds.categorical.models.constant import constant_users
 from crowdmatch.kinds.categorical.models.loss import LabelLoss
 from crowdmatch.kinds.categorical.models.problem import LabelProblem
 from crowdmatch.kinds.categorical.models.rings.search import find_rings
-from crowdmatch.kinds.categorical.models.spam_tests import spam_verdict
+from crowdmatch.kinds.categorical.models.spam_tests import constant_users, spam_verdict
 from crowdmatch.models.arrays import Codes, Counts, Floats, Mask
 from crowdmatch.models.compiled import kernel
 from crowdmatch.models.similarity import Ring, Similarity, Verdict

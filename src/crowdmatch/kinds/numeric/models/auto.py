@@ -25,6 +25,7 @@ from crowdmatch.kinds.numeric.models.ties import Ties
 from crowdmatch.kinds.numeric.models.transform import choose_transform
 from crowdmatch.models.arrays import Mask
 from crowdmatch.models.dependence.merge import fit_by_source
+from crowdmatch.models.problem import rows_of
 from crowdmatch.settings import Settings
 
 CHEAP_AGREEMENT = 1.5
@@ -75,14 +76,8 @@ def _fit(similarity: NumberSimilarity, settings: Settings) -> NumberFit:
 def _only(problem: NumberProblem, kept: Mask) -> NumberProblem:
     if kept.all():
         return problem
-    return replace(
-        problem,
-        task=problem.task[kept],
-        user=problem.user[kept],
-        number=problem.number[kept],
-        starts=np.concatenate([[0], np.cumsum(kept)])[problem.starts],
-        freshness=None,
-    )
+    rows = rows_of(problem, np.flatnonzero(kept), np.arange(problem.n_users))
+    return replace(problem, **rows, starts=np.concatenate([[0], np.cumsum(kept)])[problem.starts])
 
 
 def _in_units(posterior: Posterior, ties: Ties) -> Posterior:
