@@ -33,7 +33,7 @@ def test_ten_users_and_five_tasks_that_need_two_gives_two_a_task(pay):
     assert offers_per_task(offers) == {f"t{n}": 2 for n in range(5)}
 
 
-def test_without_spreading_everybody_gets_the_best_task():
+def test_without_spread_everybody_gets_the_best_task():
     tasks = [task(f"t{n}", answers_needed=2, payment=10**n) for n in range(3)]
     assert offers_per_task(recommend(tasks, users=crowd(6), top=1, spread=False)) == {"t2": 6}
 
@@ -50,7 +50,7 @@ def test_just_enough_places_on_lists_cover_every_task():
     assert len(offers_per_task(recommend(tasks, users=crowd(10), top=3))) == 30
 
 
-def test_unloved_tasks_are_reached_when_only_a_shortlist_is_judged():
+def test_unloved_tasks_are_reached_when_only_retrieved_tasks_are_scored():
     """Everybody would rather have the same near and well-paid tasks."""
     tasks = [
         task(f"t{n}", answers_needed=2, payment=3000 - n, **north(n / 100)) for n in range(2500)
