@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 from crowdmatch.errors import DamagedCacheError
+from crowdmatch.partitioning.cache import Cache
 from crowdmatch.progress import News, listening
-from crowdmatch.store.cache import Cache
 from crowdmatch.store.disk import blaming_full_disk
 from crowdmatch.store.home import Home
 from crowdmatch.store.journal import recorded

@@ -5,11 +5,11 @@ from datetime import datetime
 
 from crowdmatch.inference import estimate as inference
 from crowdmatch.inference.prior import measure_agreement, priors
+from crowdmatch.partitioning.cache import Entry, digest
+from crowdmatch.partitioning.partitions import Stored
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Tables
-from crowdmatch.store.cache import Entry, digest
 from crowdmatch.store.checks import check_truths
-from crowdmatch.store.partitions import Stored
 from crowdmatch.tasks.night import Night
 from crowdmatch.tasks.workers import Workers, step
 

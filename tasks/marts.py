@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
+from crowdmatch.partitioning.partitions import Stored
 from crowdmatch.recommending.preference_matrix import preference_matrix
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Tables
 from crowdmatch.staging.completions import count_completions
-from crowdmatch.store.partitions import Stored
 from crowdmatch.tasks.night import Night
 from crowdmatch.tasks.workers import Workers, step
 

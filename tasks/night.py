@@ -6,10 +6,10 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Self
 
+from crowdmatch.partitioning.cache import Cache, Entry
+from crowdmatch.partitioning.partitions import Stored, open_platform
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Platform, Tables
-from crowdmatch.store.cache import Cache, Entry
-from crowdmatch.store.partitions import Stored, open_platform
 from crowdmatch.tasks.workers import Workers
 
 MapStep = Callable[[Stored, datetime, Settings], Tables]

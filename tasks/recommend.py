@@ -6,11 +6,11 @@ from weakref import WeakValueDictionary
 
 import joblib
 
+from crowdmatch.partitioning.cache import Entry
 from crowdmatch.recommending.offers import make_offers
 from crowdmatch.recommending.recommender import Recommender, fit_recommender
 from crowdmatch.recommending.scoring import score_block
 from crowdmatch.settings import Settings
-from crowdmatch.store.cache import Entry
 from crowdmatch.store.publishing import write_tables
 from crowdmatch.store.scanning import scan
 from crowdmatch.tasks.night import Night

@@ -5,15 +5,21 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
+from crowdmatch.partitioning.cache import Cache, Entry
+from crowdmatch.partitioning.partitions import (
+    Order,
+    Stored,
+    cut_partitions,
+    save_dimensions,
+    stage_order,
+)
+from crowdmatch.partitioning.routing import Split, route, split
+from crowdmatch.partitioning.segments import Extract, Segment, cut_segments, extract
 from crowdmatch.progress import announce
 from crowdmatch.settings import Settings
 from crowdmatch.staging import clock
 from crowdmatch.staging.account import draw_up
 from crowdmatch.staging.stage import rule_on
-from crowdmatch.store.cache import Cache, Entry
-from crowdmatch.store.partitions import Order, Stored, cut_partitions, save_dimensions, stage_order
-from crowdmatch.store.routing import Split, route, split
-from crowdmatch.store.segments import Extract, Segment, cut_segments, extract
 from crowdmatch.store.timeline import Timeline
 from crowdmatch.store.warehouse import open_warehouse
 from crowdmatch.tasks.job import Job

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from crowdmatch.flows.session import with_sound_cache
-from crowdmatch.store.cache import CHECKSUMS, Cache
+from crowdmatch.partitioning.cache import CHECKSUMS, Cache
 from crowdmatch.store.home import Home
 
 ROOT = Path(__file__).parents[2]
@@ -45,7 +45,8 @@ def test_edited_sql_changes_the_keys_where_it_lies_outside_the_package(tmp_path)
         shutil.copytree(ROOT / folder, tmp_path / folder)
     script = (
         f"import crowdmatch; crowdmatch.__path__.insert(0, {str(tmp_path)!r}); import pathlib; "
-        "from crowdmatch.store.cache import Cache; print(Cache(pathlib.Path()).entry('step'))"
+        "from crowdmatch.partitioning.cache import Cache; "
+        "print(Cache(pathlib.Path()).entry('step'))"
     )
     before = subprocess.check_output([sys.executable, "-c", script])
     (tmp_path / "sql/marts/completions.sql").write_text("select 1")

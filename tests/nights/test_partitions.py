@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 
 from crowdmatch.flows.nightly import nightly
+from crowdmatch.partitioning import segments
 from crowdmatch.settings import Settings
 from crowdmatch.simulator import Size, simulate
-from crowdmatch.store import segments
 from crowdmatch.tasks.job import Job
 from crowdmatch.tasks.workers import task_count
 from support.commands import assert_same_night, write

@@ -16,7 +16,7 @@ from crowdmatch.settings import Settings, make_settings
 if TYPE_CHECKING:
     import polars as pl
 
-    from crowdmatch.staging import Source
+    from crowdmatch.staging import FileBatch
 
 TITLES = {
     "review": "Error left, by the share of tasks reviewed",
@@ -65,7 +65,7 @@ def evaluate(
 
 
 def _measure(
-    sources: list["Source"], methods: list[str] | None, nights: int, settings: Settings
+    sources: list["FileBatch"], methods: list[str] | None, nights: int, settings: Settings
 ) -> tuple[dict[str, "pl.DataFrame"], list[str]]:
     """The tables by name, and why any part could not be measured."""
     from crowdmatch.evaluation.answers import evaluate_answers

@@ -6,7 +6,7 @@ import polars as pl
 
 from crowdmatch.models.compiled import map_in_threads
 from crowdmatch.settings import Settings
-from crowdmatch.staging.marts import run_sql, with_event_flags
+from crowdmatch.staging.run_sql import run_sql, with_event_flags
 from crowdmatch.staging.snapshot import Snapshot
 
 # These stand for the time of a row that has none, and for the end of a task that has none.

@@ -3,13 +3,13 @@
 from crowdmatch.staging.files import read_logs
 from crowdmatch.staging.platform import Partition, Platform, Tables
 from crowdmatch.staging.snapshot import Snapshot
-from crowdmatch.staging.stage import Source, Staged, frame_sources, stage, stage_frames
+from crowdmatch.staging.stage import FileBatch, Staged, frame_sources, stage, stage_frames
 
 __all__ = [
+    "FileBatch",
     "Partition",
     "Platform",
     "Snapshot",
-    "Source",
     "Staged",
     "Tables",
     "frame_sources",

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from crowdmatch.settings import Settings
-from crowdmatch.staging.marts import run_sql, with_event_flags
 from crowdmatch.staging.platform import Tables
+from crowdmatch.staging.run_sql import run_sql, with_event_flags
 
 
 def count_completions(tables: Tables, at: datetime, settings: Settings) -> pl.DataFrame:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from crowdmatch.readers import Batch, KnownDates, LogFile, find_logs, read_file
 from crowdmatch.settings import Settings
-from crowdmatch.staging.stage import Source
+from crowdmatch.staging.stage import FileBatch
 
 
-def read_logs(location: str | Path, settings: Settings, **extras: Path | None) -> list[Source]:
+def read_logs(location: str | Path, settings: Settings, **extras: Path | None) -> list[FileBatch]:
     """Every batch of a logs folder, a URL or one file, then of a file for each table named."""
     files, dates = find_logs(str(location), settings).files, KnownDates()
 

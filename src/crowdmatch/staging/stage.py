@@ -21,7 +21,7 @@ from crowdmatch.staging.resolve import WITH_VALUES, resolve_values
 from crowdmatch.staging.rulings import Rulings, listed_users, make_rulings
 from crowdmatch.staging.snapshot import Snapshot
 
-Source = tuple[str, Batch]
+FileBatch = tuple[str, Batch]
 """A file's name, and rows from it."""
 
 PARTITIONED = (*WITH_VALUES, "events", "tasks")
@@ -40,14 +40,14 @@ def stage_frames(
     return stage(frame_sources(frames, settings), settings, at)
 
 
-def frame_sources(frames: Mapping[str, object], settings: Settings) -> Iterator[Source]:
+def frame_sources(frames: Mapping[str, object], settings: Settings) -> Iterator[FileBatch]:
     """Tables in memory, keyed by table name. One that is None is left out."""
     for table, frame in frames.items():
         if frame is not None:
             yield from ((table, batch) for batch in read_tables(frame, table, settings))
 
 
-def stage(sources: Iterable[Source], settings: Settings, at: datetime | None = None) -> Staged:
+def stage(sources: Iterable[FileBatch], settings: Settings, at: datetime | None = None) -> Staged:
     """What is known at `at`, a UTC time, from sources that come in order of path.
 
     Without `at` every row counts, and what has closed is judged by the clock.

@@ -8,7 +8,7 @@ from crowdmatch.errors import CrowdmatchError
 from crowdmatch.schemas import CONTRIBUTIONS, OUTPUTS, TRUTHS, Column, Table
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Platform
-from crowdmatch.staging.marts import run_sql
+from crowdmatch.staging.run_sql import run_sql
 from crowdmatch.store.scanning import scan
 
 

@@ -8,7 +8,7 @@ import duckdb
 
 from crowdmatch.errors import CrowdmatchError, describe
 from crowdmatch.settings import Settings
-from crowdmatch.staging.marts import DUCKDB_MEMORY_SHARE, duckdb_config
+from crowdmatch.staging.run_sql import DUCKDB_MEMORY_SHARE, duckdb_config
 from crowdmatch.store.database import Warehouse
 from crowdmatch.store.disk import close_to_others, owner_only
 from crowdmatch.store.home import Home

@@ -5,14 +5,14 @@ from datetime import date, datetime
 
 import polars as pl
 
+from crowdmatch.partitioning.cache import Cache, Entry
+from crowdmatch.partitioning.grouping import stable_groups
 from crowdmatch.schemas import TEXT, TEXTS, TIME
 from crowdmatch.settings import Settings
 from crowdmatch.staging.clock import path_time
 from crowdmatch.staging.cutoff import ATTRIBUTE, REJECTS, before, dated
 from crowdmatch.staging.outline import Outline, outline_of
-from crowdmatch.store.cache import Cache, Entry
 from crowdmatch.store.database import Warehouse
-from crowdmatch.store.grouping import stable_groups
 from crowdmatch.store.home import Home
 from crowdmatch.store.ranges import in_batches
 from crowdmatch.store.timeline import Timeline

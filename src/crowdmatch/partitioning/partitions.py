@@ -12,15 +12,15 @@ from typing import Any, Self
 import polars as pl
 
 from crowdmatch.errors import CrowdmatchError
+from crowdmatch.partitioning.cache import Cache, Entry, digest
+from crowdmatch.partitioning.grouping import stable_groups
+from crowdmatch.partitioning.routing import Split
 from crowdmatch.settings import Settings
 from crowdmatch.staging import Partition, Platform, Snapshot, Tables
 from crowdmatch.staging.account import Account
 from crowdmatch.staging.cutoff import Rows
 from crowdmatch.staging.dimensions import described_users
 from crowdmatch.staging.stage import stage_partition
-from crowdmatch.store.cache import Cache, Entry, digest
-from crowdmatch.store.grouping import stable_groups
-from crowdmatch.store.routing import Split
 
 DAY = timedelta(days=1)
 BATCH_ROWS = 250_000

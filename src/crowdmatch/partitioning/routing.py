@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from crowdmatch.partitioning.cache import Cache, Entry, digest
+from crowdmatch.partitioning.segments import Extract, task_keys
 from crowdmatch.schemas import TIME
 from crowdmatch.settings import Settings
 from crowdmatch.staging.dimensions import UNCATEGORISED
@@ -14,8 +16,6 @@ from crowdmatch.staging.outline import Outline
 from crowdmatch.staging.rulings import GUESSED, Rulings, listed_tasks
 from crowdmatch.staging.stage import PARTITIONED
 from crowdmatch.staging.updates import gives, removed_first
-from crowdmatch.store.cache import Cache, Entry, digest
-from crowdmatch.store.segments import Extract, task_keys
 
 # A partition reads only the row groups that hold its part of a file.
 ROW_GROUPS, LEAST_ROW_GROUP = 48, 1024

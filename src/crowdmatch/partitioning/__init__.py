@@ -1,0 +1,1 @@
+"""From the warehouse to staged partitions on disk, redoing only what has changed."""
