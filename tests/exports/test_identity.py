@@ -234,3 +234,12 @@ def test_a_night_that_ends_among_the_skips_of_overlapping_downloads(tmp_path):
     platform.put("batch_2.csv", table([assignment("W1", "Rejected", pet="cat"), later]))
     counts = platform.load().snapshot(date(2027, 1, 2)).counts
     assert counts.rows_used["events"] == counts.rows_superseded["events"] == 2  # Select and skip.
+
+
+def test_a_night_and_the_library_give_their_notes_in_one_order(tmp_path):
+    platform = Platform(tmp_path).put("a/answers.csv", "task_id,user_id,value", "t,ann,1")
+    platform.put("b/gold.csv", "task_id;value", "t;1,5")
+    platform.put("c/answers.csv", "task_id;user_id;value", "t;bob;2,5")
+    notes = platform.load().snapshot().decisions
+    assert len(notes) > 2
+    assert notes == staged(platform.logs).decisions

@@ -79,8 +79,9 @@ def rule_on(
     account = Account()
     for outline in outlines:
         account.rows_read += outline.rows_read
-        account.notes += outline.notes
         account.times += filter(None, [outline.newest])
+    # A night's outlines come table by table, and the library's file by file.
+    account.notes += sorted({note for outline in outlines for note in outline.notes})
     rejected = (each.source["rows"] for each in outlines if each.table == REJECTS)
     account.rejects += (rows.collect() for rows in rejected)
     rulings = make_rulings(outlines, at, settings, account)
