@@ -45,11 +45,8 @@ class Entry(Mapping[str, pl.LazyFrame]):
         draft.mkdir(parents=True)
         for name, value in values.items():
             if isinstance(value, pl.DataFrame | pl.LazyFrame):
-                # Dictionaries do most of the packing. A codec would double the time for a third.
                 file = draft / f"{name}.parquet"
-                value.lazy().sink_parquet(
-                    file, compression="uncompressed", row_group_size=row_group
-                )
+                value.lazy().sink_parquet(file, compression_level=1, row_group_size=row_group)
             else:
                 (draft / f"{name}.pickle").write_bytes(pickle.dumps(value))
         checksums = {file.name: _checksum(file) for file in draft.iterdir()}

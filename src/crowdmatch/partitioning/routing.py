@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from crowdmatch.models.arrays import Counts
+from crowdmatch.models.compiled import kernel
 from crowdmatch.partitioning.cache import Cache, Entry, digest
 from crowdmatch.partitioning.segments import Extract, task_keys
 from crowdmatch.schemas import TIME
@@ -16,6 +18,7 @@ from crowdmatch.staging.outline import Outline
 from crowdmatch.staging.rulings import GUESSED, Rulings, listed_tasks
 from crowdmatch.staging.stage import PARTITIONED
 from crowdmatch.staging.updates import gives, removed_first
+from crowdmatch.staging.vocabulary import Hashes
 
 # A partition reads only the row groups that hold its part of a file.
 ROW_GROUPS, LEAST_ROW_GROUP = 48, 1024
@@ -113,7 +116,8 @@ class _TaskCategories:
         )
         rows = rows.sort("key", maintain_order=True)
         rows = rows.filter(pl.col("key").ne_missing(pl.col("key").shift(-1)))
-        self._keys, self._codes = rows["key"].to_numpy(), rows["category"].to_physical().to_numpy()
+        self._keys = rows["key"].to_numpy(writable=True)
+        self._codes = rows["category"].to_physical().to_numpy()
         self._unlisted = pl.Series([UNCATEGORISED], dtype=self._dtype)
         self.names = self._dtype.categories.to_series().alias("category")
         self.hashes = self.names.hash()
@@ -124,8 +128,26 @@ class _TaskCategories:
 
     def of(self, keys: pl.Series) -> np.ndarray:
         """Places in `names`."""
-        unlisted, wanted = self._unlisted.to_physical().item(), keys.to_numpy()
+        unlisted, wanted = self._unlisted.to_physical().item(), keys.to_numpy(writable=True)
         if not len(self._keys):
             return np.full(len(wanted), unlisted)
-        place = self._keys.searchsorted(wanted).clip(max=len(self._keys) - 1)
+        place = _interpolation_search(self._keys, wanted)
         return np.asarray(np.where(self._keys[place] == wanted, self._codes[place], unlisted))
+
+
+@kernel
+def _interpolation_search(keys: Hashes, wanted: Hashes) -> Counts:
+    """A place for each of `wanted`, its own if it is there. Both are sorted and evenly spread.
+
+    A binary search misses the processor's cache so often that it takes most of this step.
+    """
+    places, place, last = np.empty(len(wanted), np.int64), 0, len(keys) - 1
+    for row, key in enumerate(wanted):
+        if key > keys[place]:
+            place = min(place + int((key - keys[place]) / 2.0**64 * last), last)
+        while place > 0 and keys[place] > key:
+            place -= 1
+        while place < last and keys[place] < key:
+            place += 1
+        places[row] = place
+    return places
