@@ -34,8 +34,7 @@ def night(name: str, logs: Path, home: Path, *options: object, command: str = "r
     """A backfill's steps are those of its last night."""
     cost = cost_of(*CROWDMATCH, command, logs, "--home", home, *options)
     steps = read_manifest(home / "latest").timings
-    rest = cost.seconds - sum(steps.values())
-    return {"logs": name, "total s": cost.seconds, "GB": cost.gigabytes, **steps, "rest": rest}
+    return {"logs": name, "total s": cost.seconds, "GB": cost.gigabytes, **steps}
 
 
 def next_night(name: str, logs: Path, home: Path) -> Row:

@@ -153,7 +153,7 @@ def test_a_write_that_the_system_refuses(cli, home, recovers):
     """Like a full disk, for machines where the tests may not mount one."""
 
     def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (16_000, 16_000))
 
     run_process("run", SAMPLE, "--home", home, preexec_fn=limit_files).refused("Error", status=1)
     assert last_failure(cli, home)

@@ -1,4 +1,4 @@
-"""How users are judged."""
+"""How users' reliability is estimated."""
 
 from typing import Literal
 

@@ -98,7 +98,7 @@ def _edition_name(night: date) -> str:
 
 def _point(home: Home, link: Path, target: Path) -> None:
     """The link is relative, so that a home can be moved or mounted elsewhere."""
-    home.scratch.mkdir(exist_ok=True)
+    home.scratch.mkdir(parents=True, exist_ok=True)
     draft = home.scratch / uuid4().hex
     draft.symlink_to(os.path.relpath(target, link.parent))
     draft.replace(link)
