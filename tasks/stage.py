@@ -63,7 +63,8 @@ def _route(night: Night, extracts: Sequence[Extract], settings: Settings) -> lis
     rulings, users, account = rule_on(outlines, night.at, settings)
     blocked = users.filter("blocked").select("user_id", "blocked")
     night.note("rulings").save({"users": users, "blocked": blocked, "account": account})
-    return list(route(extracts, outlines, rulings, night.cache, Cache(night.scratch)))
+    scratch = Cache(night.scratch)
+    return route(extracts, outlines, rulings, night.cache, scratch, settings.thread_count)
 
 
 def _stage(order: Order, night: Night, settings: Settings) -> tuple[Stored, Entry]:

@@ -1,6 +1,6 @@
 """Sort each extract's rows by the category of their task, anew only where that has changed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from crowdmatch.models.arrays import Counts
-from crowdmatch.models.compiled import kernel
+from crowdmatch.models.compiled import kernel, map_in_threads
 from crowdmatch.partitioning.cache import Cache, Entry, digest
 from crowdmatch.partitioning.segments import Extract, task_keys
 from crowdmatch.schemas import TIME
@@ -39,11 +39,12 @@ def route(
     rulings: Rulings,
     cache: Cache,
     scratch: Cache,
-) -> Iterator[Split]:
+    threads: int,
+) -> list[Split]:
     categories = _TaskCategories(outlines, rulings)
-    for place, (extract, outline) in enumerate(zip(extracts, outlines, strict=True)):
-        if extract.table not in PARTITIONED or not outline.rows_read.total():
-            continue
+
+    def routed(place: int) -> Split:
+        extract, outline = extracts[place], outlines[place]
         own = rulings.on(place, outline)
         if own.meant["task_id"].is_empty():
             keys = extract.entry.load("task_keys").to_series()
@@ -56,7 +57,10 @@ def route(
         if not entry.exists():
             routes = pl.DataFrame([keys, categories.names.gather(codes)])
             orders = scratch.entry("orders", entry).save({"routes": routes, "rulings": own})
-        yield Split(extract, entry, orders)
+        return Split(extract, entry, orders)
+
+    places = [n for n, o in enumerate(outlines) if o.table in PARTITIONED and o.rows_read.total()]
+    return map_in_threads(routed, places, threads)
 
 
 def split(job: Split, _: Settings) -> None:
